@@ -43,6 +43,9 @@ func addLoadFlags(cmd *cobra.Command) *loadFlags {
 	f.StringArrayVar(&r.Ignore, "ignore-column", nil, "leave out the `COLUMN` with this name or number; may be repeated")
 	f.IntVar(&l.footer, "skip-footer", 0, "leave out the last `N` rows; 0 loads a row that looks like totals")
 	f.BoolVar(&r.PadRows, "pad-rows", false, "take the cells that a short row lacks as empty")
+	f.BoolVar(&r.Trailing, "trailing-delimiter", false, "drop the empty cells that a row has past the header's last")
+	f.StringVar(&r.Comment, "comment", "", "leave out the lines that start with this `MARK`, such as #; none loads them")
+	f.StringVar(&r.Repeats, "repeats", "", "`WHAT` a row that equals the header is: header or row (default header, with two columns or more)")
 
 	f.StringVar(&v.Decimal, "decimal", "", "the decimal `MARK`: point or comma (default: as the values show)")
 	f.StringVar(&v.Percent, "percent", "", "`HOW` to store 12%: number (12) or fraction (0.12)")
@@ -52,7 +55,7 @@ func addLoadFlags(cmd *cobra.Command) *loadFlags {
 	f.IntVar(&v.YearsFrom, "years-from", 0, "the earliest `YEAR` that two digits can mean, such as 1970")
 	f.StringVar(&v.SerialDates, "serial-dates", "", "read 46381 as a spreadsheet's date in this `SYSTEM`: 1900, 1904 or none")
 	f.StringArrayVar(&v.Nulls, "null", nil, "a `WORD` that means NULL in any column, text too; may be repeated")
-	f.BoolVar(&v.KeepText, "keep-text", false, `keep \N, NULL and broken JSON as text in text and VARIANT columns`)
+	f.BoolVar(&v.KeepText, "keep-text", false, `load as it stands what only looks like more: \N, NULL, backslashes, broken JSON, rulers, subtotals, a second header`)
 	f.BoolVar(&v.Trim, "trim", false, "drop the spaces around text")
 	f.BoolVar(&v.NoInfer, "no-infer", false, "send text for each column that the gateway has yet to create")
 	return l
@@ -82,6 +85,7 @@ func (l *loadFlags) options(cmd *cobra.Command, args []string) (load.Options, er
 		loadChoice("percent", v.Percent, "number", "fraction"),
 		loadChoice("date-order", v.DateOrder, "dmy", "mdy", "ymd"),
 		loadChoice("serial-dates", v.SerialDates, "1900", "1904", "none"),
+		loadChoice("repeats", r.Repeats, "header", "row"),
 		loadChoice("quote", r.Quote, `"`, "'", "none"),
 	}
 	if r.Encoding != "" {

@@ -7,6 +7,7 @@ package cell
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -175,7 +176,7 @@ func (c *Column) Append(dst, value []byte) []byte {
 			return out
 		}
 	case boolean:
-		if literal := truth(trimmed); literal != "" {
+		if literal := cmp.Or(truth(trimmed), answer(trimmed)); literal != "" {
 			return append(dst, literal...)
 		}
 	case moment, clock:
@@ -235,6 +236,18 @@ func truth(value []byte) string {
 	case "true", "True", "TRUE", "WAHR", "VRAI", "VERDADERO", "VERDADEIRO", "VERO", "WAAR":
 		return "true"
 	case "false", "False", "FALSE", "FALSCH", "FAUX", "FALSO", "ONWAAR":
+		return "false"
+	}
+	return ""
+}
+
+// answer reads what means true or false only in a column that is known to be a
+// BOOLEAN. pandas writes 1.0 in a column that has gaps.
+func answer(value []byte) string {
+	switch string(bytes.ToLower(value)) {
+	case "1.0", "ja", "oui", "sí", "sì", "si", "sim":
+		return "true"
+	case "0.0", "nein", "nee", "non", "não":
 		return "false"
 	}
 	return ""

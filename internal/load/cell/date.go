@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
 // A shortDate is a date that does not start with a year of four digits:
-// 3/4/2026, 03.04.26 or 03-Apr-26.
+// 3/4/2026, 03.04.26, 03-Apr-26 or 3. März 2026.
 type shortDate struct {
 	parts     [3]int
-	month     []byte // its name, if that stands for parts[1]
+	named     bool // parts[1] was the name of a month
 	separator byte
 	shortYear bool
 	rest      []byte // the time of day
@@ -22,12 +25,10 @@ func readShortDate(text []byte) (d shortDate, ok bool) {
 		n := countDigits(text)
 		switch {
 		case i == 1 && n == 0:
-			for n < len(text) && 'a' <= text[n]|0x20 && text[n]|0x20 <= 'z' {
-				n++
-			}
-			if d.month = text[:n]; n < 3 {
+			if d.parts[i], n = readMonth(text); n == 0 {
 				return d, false
 			}
+			d.named = true
 		case i < 2 && (n == 1 || n == 2), i == 2 && (n == 2 || n == 4):
 			d.parts[i], _ = strconv.Atoi(string(text[:n]))
 		default:
@@ -37,17 +38,49 @@ func readShortDate(text []byte) (d shortDate, ok bool) {
 			d.shortYear, d.rest = n == 2, text
 			break
 		}
-		if len(text) == 0 || bytes.IndexByte([]byte("/.- "), text[0]) < 0 || i == 1 && text[0] != d.separator {
+		if len(text) == 0 || strings.IndexByte("/.- ", text[0]) < 0 || i == 1 && !d.named && text[0] != d.separator {
 			return d, false
 		}
-		d.separator, text = text[0], bytes.TrimLeft(text[1:], " ")
+		d.separator, text = text[0], bytes.TrimPrefix(bytes.TrimLeft(text[1:], " "), []byte("de "))
+		if d.named && d.separator == '.' { // 25-déc.-26
+			text = bytes.TrimPrefix(text, []byte("-"))
+		}
 	}
-	if d.month != nil {
-		ok = d.shortYear // With a whole year it has one reading, which the gateway knows.
-	} else {
-		ok = d.separator != ' '
+	return d, (d.named || d.separator != ' ') && (len(d.rest) == 0 || d.rest[0] == ' ' || d.rest[0] == ',' || d.rest[0] == 'T')
+}
+
+// monthNames are those of English, German, French, Spanish, Italian, Portuguese
+// and Dutch, and the short forms that are not their first letters.
+const monthNames = `january januar jänner janvier enero gennaio janeiro januari
+february februar février fevrier febrero febbraio fevereiro februari
+march märz maerz mrz mars marzo março maart mrt
+april avril abril aprile
+may mai mayo maggio maio mei
+june juni juin junio giugno junho
+july juli juillet julio luglio julho
+august août aout agosto augustus
+september septembre septiembre settembre setembro
+october oktober octobre octubre ottobre outubro
+november novembre noviembre novembro
+december dezember décembre decembre diciembre dicembre dezembro`
+
+// readMonth reads a word of three letters or more that starts the name of just
+// one month, and returns that month and the word's size.
+func readMonth(text []byte) (month, size int) {
+	size = len(text) - len(bytes.TrimLeftFunc(text, unicode.IsLetter))
+	if utf8.RuneCount(text[:size]) < 3 {
+		return 0, 0
 	}
-	return d, ok && (len(d.rest) == 0 || d.rest[0] == ' ' || d.rest[0] == ',' || d.rest[0] == 'T')
+	word, number := string(bytes.ToLower(text[:size])), 0
+	for names := range strings.Lines(monthNames) {
+		if number++; strings.HasPrefix(names, word) || strings.Contains(names, " "+word) {
+			if month != 0 {
+				return 0, 0
+			}
+			month = number
+		}
+	}
+	return month, size * min(month, 1)
 }
 
 // appendTo appends the date with its year first. Whether there is such a day is
@@ -57,19 +90,14 @@ func (d *shortDate) appendTo(dst []byte, order string, yearsFrom int) []byte {
 	switch {
 	case order == "ymd" && d.shortYear:
 		day, year = year, day
-	case order == "mdy" && d.month == nil:
+	case order == "mdy" && !d.named:
 		day, month = month, day
 	}
 	if d.shortYear {
 		year = yearsFrom + (year-yearsFrom%100+100)%100
 	}
 	dst = append(twoDigits(twoDigits(dst, year/100), year%100), '-')
-	if d.month != nil {
-		dst = append(dst, d.month...)
-	} else {
-		dst = twoDigits(dst, month)
-	}
-	return append(twoDigits(append(dst, '-'), day), d.rest...)
+	return append(twoDigits(append(twoDigits(dst, month), '-'), day), d.rest...)
 }
 
 func twoDigits(dst []byte, n int) []byte {

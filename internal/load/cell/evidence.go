@@ -42,7 +42,7 @@ type sighting struct {
 type evidence struct {
 	seen     [signs]sighting
 	nulls    [5]sighting // by the bit of their nullWord
-	currency rune
+	currency string
 
 	values, numbers, truths int64
 }
@@ -124,9 +124,9 @@ func (c *Column) observeNumber(value []byte, line int) bool {
 	if a.rounded() {
 		c.seen[rounded].note(line, value)
 	}
-	if c.currency == 0 {
-		c.currency = a.currency
-	} else if a.currency != 0 && a.currency != c.currency {
+	if c.currency == "" {
+		c.currency = string(a.currency)
+	} else if a.currency != nil && string(a.currency) != c.currency {
 		c.seen[otherCurrency].note(line, value)
 	}
 	return true
@@ -141,7 +141,7 @@ func (c *Column) observeDate(value []byte, line int) {
 		c.seen[shortYear].note(line, value)
 	}
 	switch a, b := d.parts[0], d.parts[1]; {
-	case d.month != nil:
+	case d.named:
 	case d.shortYear:
 		c.seen[anyOrder].note(line, value)
 	case a == b || min(a, b) == 0 || min(a, b) > 12 || max(a, b) > 31: // The order makes no difference.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/currency"
 )
 
 // spacers part thousands in some country, and never mark decimals.
@@ -16,7 +18,7 @@ const spacers = " \u00a0\u202f\u2009'’"
 type amount struct {
 	digits   []byte // with their separators
 	exponent []byte // from its e
-	currency rune
+	currency []byte // a sign, or a code such as EUR
 	negative bool
 	percent  bool
 	dressed  bool // it has more around its digits than a leading minus
@@ -36,7 +38,9 @@ func allDigits(text []byte) bool { return countDigits(text) == len(text) }
 // readAmount takes the signs off a number. Its digits are not checked yet.
 func readAmount(text []byte) (a amount, ok bool) {
 	var signs, brackets int
-	mark := func(r rune, leading bool) bool {
+	text, a.currency = cutCurrencyCode(text)
+	a.dressed = a.currency != nil
+	mark := func(sign []byte, r rune, leading bool) bool {
 		switch {
 		case r == '-' || r == '−':
 			a.negative = true
@@ -50,8 +54,8 @@ func readAmount(text []byte) (a amount, ok bool) {
 			brackets = 2
 		case r == '%' && !a.percent:
 			a.percent = true
-		case a.currency == 0 && r != '¢' && unicode.Is(unicode.Sc, r):
-			a.currency = r
+		case a.currency == nil && r != '¢' && unicode.Is(unicode.Sc, r):
+			a.currency = sign
 		case !unicode.IsSpace(r):
 			return false
 		}
@@ -60,14 +64,14 @@ func readAmount(text []byte) (a amount, ok bool) {
 	}
 	for len(text) > 0 && !isDigit(text[0]) && text[0] != '.' && text[0] != ',' {
 		r, size := utf8.DecodeRune(text)
-		if !mark(r, true) {
+		if !mark(text[:size], r, true) {
 			return a, false
 		}
 		text = text[size:]
 	}
 	for len(text) > 0 && !isDigit(text[len(text)-1]) {
 		r, size := utf8.DecodeLastRune(text)
-		if !mark(r, false) {
+		if !mark(text[len(text)-size:], r, false) {
 			return a, false
 		}
 		text = text[:len(text)-size]
@@ -83,6 +87,23 @@ func readAmount(text []byte) (a amount, ok bool) {
 		}
 	}
 	return a, len(a.digits) > 0 && signs <= 1 && brackets != 1
+}
+
+// cutCurrencyCode takes an ISO 4217 code, and the space beside it, off either end.
+func cutCurrencyCode(text []byte) (rest, code []byte) {
+	if len(text) < len("1 EUR") {
+		return text, nil
+	}
+	if rest, code = text[3:], text[:3]; isDigit(text[0]) || text[0] == '-' {
+		rest, code = text[:len(text)-3], text[len(text)-3:]
+	}
+	if bytes.ContainsFunc(code, func(r rune) bool { return r < 'A' || r > 'Z' }) || len(bytes.TrimSpace(rest)) == len(rest) {
+		return text, nil
+	}
+	if _, err := currency.ParseISO(string(code)); err != nil {
+		return text, nil
+	}
+	return rest, code
 }
 
 // isAccountingZero reports whether text is a dash and a currency sign, which is

@@ -123,7 +123,7 @@ func (c *Column) checkAmounts() error {
 	case c.has(rounded) && c.kind == exact && !c.rules.AllowRounded:
 		return c.doubt(c.seen[rounded], "is how a spreadsheet saves a long number, without its last digits; export the column as text, or pass --allow-rounded")
 	case c.has(otherCurrency) && !c.rules.MixCurrency:
-		return c.doubt(c.seen[otherCurrency], "is not in %c as earlier values are; pass --mix-currency to drop the signs all the same", c.currency)
+		return c.doubt(c.seen[otherCurrency], "is not in %s as earlier values are; pass --mix-currency to drop the signs all the same", c.currency)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/snowgate/snowgate/internal/load/split"
 )
@@ -32,68 +31,9 @@ type doubts struct {
 	ruled  bool // a line of dashes follows the header
 	padded int  // the first line after that with spaces around a value
 
-	tabs tabDoubts
-}
-
-// tabDoubts tell the two kinds of TSV apart. Spreadsheets quote what needs it;
-// mysql, psql and jq quote nothing, and escape with backslashes.
-type tabDoubts struct {
-	escaped   int  // the first line with an escape
-	unescaped bool // some backslash starts none
-
-	quotedHeader bool
-	neededQuotes bool
-	columns      []quoting
-}
-
-// quoting is how the values of one column are quoted.
-type quoting struct {
-	needless int // the first line with quotes around a value that needs none
-	bare     bool
-}
-
-func (d *tabDoubts) watch(r *split.Record) {
-	for len(d.columns) < len(r.Cells) {
-		d.columns = append(d.columns, quoting{})
-	}
-	for i, c := range r.Cells {
-		switch column := &d.columns[i]; {
-		case len(c.Text) == 0:
-		case !c.Quoted:
-			column.bare = true
-			d.watchEscapes(c.Text, r.Line)
-		case bytes.ContainsAny(c.Text, "\t\r\n\",;"):
-			d.neededQuotes = true
-		case column.needless == 0:
-			column.needless = r.Line
-		}
-	}
-}
-
-func (d *tabDoubts) watchEscapes(text []byte, line int) {
-	for !d.unescaped && string(text) != `\N` {
-		_, rest, found := bytes.Cut(text, []byte(`\`))
-		if !found {
-			return
-		}
-		if d.unescaped = len(rest) == 0 || strings.IndexByte(`\ntr0`, rest[0]) < 0; !d.unescaped {
-			d.escaped, text = cmp.Or(d.escaped, line), rest[1:]
-		}
-	}
-}
-
-func (d *tabDoubts) doubt(o *Options) error {
-	if d.quotedHeader || d.neededQuotes {
-		return nil
-	}
-	var doubts []error
-	if d.escaped != 0 && !d.unescaped && !o.Backslash && !o.Values.KeepText {
-		doubts = append(doubts, fmt.Errorf(`line %d has a backslash, as mysql, psql and jq write between tabs; pass --backslash if \t, \n and \\ are escapes, or --keep-text if they are text`, d.escaped))
-	}
-	if i := slices.IndexFunc(d.columns, func(c quoting) bool { return c.needless != 0 && c.bare }); i >= 0 && o.Quote == "" {
-		doubts = append(doubts, fmt.Errorf(`line %d: cell %d has quotes that it does not need, unlike others of its column; pass --quote none if they are part of the text, or --quote '"' to drop them`, d.columns[i].needless, i+1))
-	}
-	return errors.Join(doubts...)
+	tabs    tabDoubts
+	remarks remarks
+	parts   parts
 }
 
 // A lastRow is the start of one of the last rows.
@@ -168,7 +108,7 @@ func (d *doubts) doubt(o *Options) error {
 	if d.padded != 0 && !o.Values.Trim {
 		return fmt.Errorf("line %d has spaces around a value, and the file is a table drawn for a screen; pass --trim, or export it as CSV", d.padded)
 	}
-	return errors.Join(d.tabs.doubt(o), cmp.Or(d.totals(o), d.subtotals(o)))
+	return errors.Join(d.remarks.doubt(), d.tabs.doubt(o), cmp.Or(d.totals(o), d.subtotals(o)))
 }
 
 func (d *doubts) subtotals(o *Options) error {

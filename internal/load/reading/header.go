@@ -28,13 +28,16 @@ type sampleRow struct {
 	cells  []string // trimmed
 	filled int
 	spaced bool // a space follows each delimiter
+	parted bool // a space follows only some, as it does a comma in a sentence
 }
 
-// hasValue reports whether a cell is a number or a date, as names seldom are.
 func (r *sampleRow) hasValue() bool {
-	return slices.ContainsFunc(r.cells, func(text string) bool {
-		return strings.ContainsAny(text, "0123456789") && strings.Trim(text, "0123456789+-$€£.,:/TZ ") == "" && text[0] != 'T' && text[0] != 'Z'
-	})
+	return slices.ContainsFunc(r.cells, func(text string) bool { return isValue([]byte(text)) })
+}
+
+// isValue reports whether a cell is a number or a date, as names seldom are.
+func isValue(text []byte) bool {
+	return len(bytes.TrimLeft(text, "0123456789+-$€£.,:/TZ ")) == 0 && bytes.ContainsAny(text, "0123456789") && text[0] != 'T' && text[0] != 'Z'
 }
 
 func takeSample(head []byte, d split.Dialect) *sample {
@@ -49,6 +52,9 @@ func takeSample(head []byte, d split.Dialect) *sample {
 		}
 		text := strings.TrimSuffix(row.text, d.Delimiter)
 		row.spaced = row.filled > 1 && strings.Count(text, d.Delimiter) == strings.Count(text, d.Delimiter+" ")
+		row.parted = !row.spaced && slices.ContainsFunc(r.Cells[min(1, len(r.Cells)):], func(c split.Cell) bool {
+			return !c.Quoted && bytes.HasPrefix(c.Text, []byte(" ")) && hasText(c) && !isValue(c.Text)
+		})
 		if row.filled > 0 {
 			s.rows = append(s.rows, row)
 		}
@@ -75,11 +81,27 @@ func commonWidth(rows []sampleRow) (width, count int) {
 	return width, count
 }
 
+// allTrail reports whether rows that are wider than their header can only be so
+// by delimiters at their end. A delimiter in a value widens a row in the same
+// way, if the last cell is empty, but leaves other rows narrower.
+func allTrail(rows []sampleRow, width int) bool {
+	for i, row := range rows {
+		// Trimming a file takes the last tab off its last row.
+		if row.parted || len(row.cells) == width && (i < len(rows)-1 || row.cells[width-1] == "") {
+			return false
+		}
+	}
+	return true
+}
+
 // samples reads the head with each delimiter that the file may have.
 func samples(head []byte, o *Options) (all []*sample) {
 	d := split.Dialect{Quote: cmp.Or(o.Quote, `"`)[0], Backslash: o.Backslash, FirstLine: o.HeaderLine}
 	if o.Quote == "none" {
 		d.Quote = 0
+	}
+	if o.Comment != "none" {
+		d.Comment = o.Comment
 	}
 	delimiters := []string{",", ";", "\t", "|"}
 	if hint := regexp.MustCompile(`(?i)^"?sep=([^\r\n])"?[,;\t]*[\r\n]`).FindSubmatch(head); hint != nil {

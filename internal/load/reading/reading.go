@@ -49,6 +49,9 @@ type Options struct {
 	Ignore     []string // names, or numbers from 1
 	Footer     *int     // rows to leave out at the end
 	PadRows    bool
+	Trailing   bool   // an empty cell past the header's last is no fault
+	Comment    string // what starts a line of comment, or "none"
+	Repeats    string // what a row that equals the header is: "header" or "row"
 
 	RowsAt string // keys joined by dots, or "." for the top level
 }

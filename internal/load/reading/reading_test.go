@@ -114,7 +114,14 @@ func TestValuesAreReadByTheirColumnsType(t *testing.T) {
 		"dashes further down":   {"name\na\n--\n", `{"name":"a"} {"name":"--"}`},
 		"a name as a value":     {"name,v\nname,name\n", `{"name":"name","v":"name"}`},
 		"paths between tabs":    {"id\tname\n1\tC:\\new\\Users\n", `{"id":1,"name":"C:\\new\\Users"}`},
-		"a spreadsheet's tabs":  {"id\tname\n1\t\"a,b\"\n2\tc\\n\n", `{"id":1,"name":"a,b"} {"id":2,"name":"c\\n"}`},
+		"a spreadsheet's tabs":  {"id\tname\n1\t\"a,b\"\n2\tc;d\n", `{"id":1,"name":"a,b"} {"id":2,"name":"c;d"}`},
+		"a comma in most names": {"id,name,v\n1,a,b,\n2,c,\n3,d,e,\n", `2:malformed_row {"id":2,"name":"c","v":null} 4:malformed_row`},
+		"a comma in every name": {"id,name,v\n1,Lee, Al,\n2,Ito, Bo,\n", `2:malformed_row 3:malformed_row`},
+		"values with a #":       {"name,id\n#1 Tyres,1\n#ff0000,2\n#N/A,3\nb,4\n\"# c\",5\n", `{"name":"#1 Tyres","id":1} {"name":"#ff0000","id":2} {"name":"#N/A","id":3} {"name":"b","id":4} {"name":"# c","id":5}`},
+		"a bad row, no header":  {"id,name\n1,a\nx,y\n\nz,w\n", `{"id":1,"name":"a"} {"id":"x","name":"y"} {"id":"z","name":"w"}`},
+		"months by name":        {"day\n3. März 2026\n25 déc. 2026\n25-janv.-2026\n4 de mayo de 2026\n1 Sept 2026\n5 jui 2026\n", `{"day":"2026-03-03"} {"day":"2026-12-25"} {"day":"2026-01-25"} {"day":"2026-05-04"} {"day":"2026-09-01"} {"day":"5 jui 2026"}`},
+		"currency codes":        {"price;f\n12,50 EUR;CHF 1'200,5\n-3 EUR;5 PCS\n", `{"price":12.50,"f":1200.5} {"price":-3,"f":"5 PCS"}`},
+		"answers":               {"ok,name\nJa,ja\nnon,non\n1.0,1.0\n", `{"ok":true,"name":"ja"} {"ok":false,"name":"non"} {"ok":true,"name":"1.0"}`},
 		"accounting zero":       {"price\n $-   \n -   € \n-\n", `{"price":0} {"price":0} {"price":"-"}`},
 		"powershell's dates":    {`[{"at":"\/Date(1700000000123)\/","day":"/Date(0)/"}]`, `{"at":"2023-11-14T22:13:20.123Z","day":"/Date(0)/"}`},
 		"a row of objects":      {`{"v":{"a":1},"tags":[1]}`, `{"v":{"a":1},"tags":[1]}`},
@@ -146,7 +153,7 @@ func TestADoubtNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"day,at\n03/04/2026,13/04/2026\n", `"03/04/2026"|--date-order`, values(cell.Rules{DateOrder: "dmy"}), `{"day":"2026-04-03","at":"2026-04-13"}`},
 		{"day\n13/04/2026\n04/13/2026\n", `line 3|--date-order`, values(cell.Rules{DateOrder: "mdy"}), `{"day":"2026-13-04"} {"day":"2026-04-13"}`},
 		{"day\n13/04/26\n", `--date-order|--years-from`, values(cell.Rules{DateOrder: "ymd", YearsFrom: 1970}), `{"day":"2013-04-26"}`},
-		{"day\n4-Mar-49\n04-MAR-50\n", `--years-from`, values(cell.Rules{YearsFrom: 1950}), `{"day":"2049-Mar-04"} {"day":"1950-MAR-04"}`},
+		{"day\n4-Mar-49\n04-MAR-50\n", `--years-from`, values(cell.Rules{YearsFrom: 1950}), `{"day":"2049-03-04"} {"day":"1950-03-04"}`},
 		{"day,at,t\n46381,46381.604167,0.75\n", `"46381"|--serial-dates`, values(cell.Rules{SerialDates: "1900"}), `{"day":"2026-12-25","at":"2026-12-25 14:30:00","t":"18:00:00"}`},
 		{"name\n\\N\n", `--null '\N'`, values(cell.Rules{Nulls: []string{`\N`}}), `{"name":null}`},
 		{"name,id\nNA,NA\n", `--keep-text`, values(cell.Rules{KeepText: true}), `{"name":"NA","id":null}`},
@@ -157,6 +164,17 @@ func TestADoubtNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"name,price\na,1\nSomme,1\n", `line 3|--skip-footer`, Options{Footer: new(1)}, `{"name":"a","price":1}`},
 		{"id\tname\n1\ta\\nb\\\\\n", `line 2|mysql|--backslash`, Options{Backslash: true}, `{"id":1,"name":"a\nb\\"}`},
 		{"id\tname\n1\ta\n2\t\"b\"\n", `line 3|cell 2|--quote none`, Options{Quote: "none"}, `{"id":1,"name":"a"} {"id":2,"name":"\"b\""}`},
+		{"id\tname\n1\t\"a, b\"\n2\tc, d\n", `line 2|without quoting|--quote none`, Options{Quote: "none"}, `{"id":1,"name":"\"a, b\""} {"id":2,"name":"c, d"}`},
+		{"id\tname\nNULL\t\"a, b\"\n", `line 2|without quoting`, Options{Quote: `"`}, `{"id":null,"name":"a, b"}`},
+		{"name,v\na,b\n# checked, by Al\n#it's \"so\nc,d\n", `line 3|--comment '#'`, Options{Comment: "#"}, `{"name":"a","v":"b"} {"name":"c","v":"d"}`},
+		{"name\na\n#\n", `line 3|--comment none`, Options{Comment: "none"}, `{"name":"a"} {"name":"#"}`},
+		{"name\na\nname\nb\n", `line 3|--repeats header`, Options{Repeats: "header"}, `{"name":"a"} {"name":"b"}`},
+		{"name\nName\n", `line 2|--repeats row`, Options{Repeats: "row"}, `{"name":"Name"}`},
+		{"name,id\na,1\n\nsku,count\nb,2\n", `line 4|"sku,count"|differs`, values(cell.Rules{KeepText: true}), `{"name":"a","id":1} {"name":"sku","id":"count"} {"name":"b","id":2}`},
+		{"name,id\na,1\n,\nStock,\nsku,count\n", `line 5|differs`, values(cell.Rules{KeepText: true}), `{"name":"a","id":1} {"name":"Stock","id":null} {"name":"sku","id":"count"}`},
+		{"name,v\na,b\n\nsku,count\nc,2\n", `line 4|differs|--keep-text`, values(cell.Rules{KeepText: true}), `{"name":"a","v":"b"} {"name":"sku","v":"count"} {"name":"c","v":2}`},
+		{"name,v\na,b\n\ntags,ok\n", `line 4|"tags,ok"`, values(cell.Rules{KeepText: true}), `{"name":"a","v":"b"} {"name":"tags","v":"ok"}`},
+		{"price\n1 EUR\n2 USD\n", `line 3|not in EUR`, values(cell.Rules{MixCurrency: true}), `{"price":1} {"price":2}`},
 		{"id,name\n1,a\nname,id\n", `line 3|differs|--keep-text`, values(cell.Rules{KeepText: true}), `{"id":1,"name":"a"} {"id":"name","name":"id"}`},
 		{" id | name \n----+------\n  1 | a\n(1 row)\n", `line 3|--trim`, values(cell.Rules{Trim: true}), `{"id":1,"name":"a"}`},
 		{"| id | name |\n|---|:--|\n| 1 | a |\n", `line 3|--trim`, values(cell.Rules{Trim: true}), `{"id":1,"name":"a"}`},
@@ -194,12 +212,22 @@ func TestSubtotalsDoNotSlipInBehindAFooter(t *testing.T) {
 	equal(t, rowsOf(t, text, typed(), Options{Footer: new(2)}), `{"name":"West","price":1}`)
 }
 
-func TestAFormulaAroundTextGetsANote(t *testing.T) {
-	r, err := survey(t, "id,name\n1,=\"007\"\n", typed(), Options{})
-	if err != nil {
-		t.Fatal(err)
+func TestAReadingThatNothingProvesGetsANote(t *testing.T) {
+	for text, want := range map[string]string{
+		"id,name\n1,=\"007\"\n":           `line 2, column "name": "=\"007\"" is a spreadsheet's formula, and is stored with its = and its quotes`,
+		"id,name\n1,a,\n":                 "the rows have 3 cells and the header 2",
+		"id\tname\n1\t\"a, b\"\n":         "line 2 has quotes around a value, which are dropped",
+		"name,v\na,b\n\ncity,land\nc,d\n": `line 4, "city,land", follows a blank line and is read as a row`,
+	} {
+		r, err := survey(t, text, typed(), Options{})
+		if err != nil || !strings.Contains(strings.Join(r.Notes, "\n"), want) {
+			t.Errorf("%q: got %+v, %v; want the note %s", text, r, err, want)
+		}
 	}
-	equal(t, strings.Join(r.Notes, "\n"), `line 2, column "name": "=\"007\"" is a spreadsheet's formula, and is stored with its = and its quotes`)
+}
+
+func TestSomeRowsMayEndWithADelimiterIfTheUserSaysSo(t *testing.T) {
+	equal(t, rowsOf(t, "id,name\n1,a,\n2,\n3,c,d\n", typed(), Options{Trailing: true}), `{"id":1,"name":"a"} {"id":2,"name":null} 4:malformed_row`)
 }
 
 func TestATableByColumnsIsNeverOneRow(t *testing.T) {

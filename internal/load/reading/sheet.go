@@ -12,6 +12,7 @@ import (
 
 	"github.com/snowgate/snowgate/internal/load/cell"
 	"github.com/snowgate/snowgate/internal/load/split"
+	"github.com/snowgate/snowgate/internal/phrase"
 )
 
 // A layout is all that decides which cells of a CSV file go where.
@@ -22,6 +23,8 @@ type layout struct {
 	Ignored  []int
 	Footer   int
 	PadRows  bool
+	Trailing bool
+	Repeats  string
 	AllText  bool // rulers and row counts are rows
 }
 
@@ -34,11 +37,11 @@ type sheet struct {
 	fields []field
 	widths [2]int // that of the header, and that of most rows, where only empty cells make up the difference
 	header string
-	titles headerNames // nil without a header, or with one of a single name
+	titles headerNames // nil without a header
 	limit  int64       // how many rows precede the footer
 	notes  []string
 
-	blanks, headers, drawn int64 // passed over in the last reading
+	blanks, headers, comments, drawn int64 // passed over in the last reading
 	doubts
 }
 
@@ -57,7 +60,10 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 		return nil, err
 	}
 	first := found.rows[at]
-	s := &sheet{options: o, target: t, layout: layout{Dialect: found.Dialect, NoHeader: o.NoHeader, Names: o.Columns, PadRows: o.PadRows, AllText: o.Values.KeepText}}
+	s := &sheet{options: o, target: t, layout: layout{
+		Dialect: found.Dialect, NoHeader: o.NoHeader, Names: o.Columns,
+		PadRows: o.PadRows, Trailing: o.Trailing, Repeats: o.Repeats, AllText: o.Values.KeepText,
+	}}
 	s.FirstLine, s.Spaced = first.line, first.spaced && !o.NoHeader
 	if o.Footer != nil {
 		s.Footer = *o.Footer
@@ -68,11 +74,8 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 	usual, count := commonWidth(found.rows[at:])
 	width, names := usual, o.Columns
 	if !o.NoHeader {
-		s.header, width = first.text, len(first.cells)
+		s.header, s.titles, width = first.text, first.cells, len(first.cells)
 		usual, count = commonWidth(found.rows[at+1:])
-		if width > 1 {
-			s.titles = first.cells
-		}
 		s.tabs.quotedHeader = strings.Contains(first.text, `"`)
 	}
 	switch {
@@ -90,8 +93,12 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 	if len(names) > width || len(o.Columns) > 0 && len(names) < first.filled {
 		return nil, fmt.Errorf("line %d has %d cells, but --columns has %d names", first.line, width, len(names))
 	}
-	if s.widths = [2]int{width, width}; usual >= len(names) && 2*count > len(found.rows)-at-1 {
+	s.widths = [2]int{width, width}
+	if rows := found.rows[at+1:]; usual >= len(names) && 2*count > len(rows) && (usual <= width || allTrail(rows, width)) {
 		s.widths[1] = usual
+	}
+	if s.widths[1] > width {
+		s.notes = append(s.notes, fmt.Sprintf("the rows have %d cells and the header %d; the empty ones at the end are left out", usual, width))
 	}
 	return s, s.name(append(slices.Clone(names), make([]string, width-len(names))...))
 }
@@ -146,14 +153,18 @@ func (s *sheet) records(text io.Reader, use func(*split.Record) error) error {
 
 // filled calls use with each record that is a row, or a footer that may be one.
 func (s *sheet) filled(text io.Reader, use func(*split.Record) error) error {
-	s.blanks, s.headers, s.drawn = 0, 0, 0
+	s.blanks, s.headers, s.comments, s.drawn = 0, 0, 0, 0
 	var rows int64
 	return split.CSV(text, s.Dialect, func(r *split.Record) error {
 		switch lone := len(s.fields) == 1; {
 		case !s.NoHeader && r.Line == s.FirstLine:
 			return s.checkHeader(r)
-		case s.titles.repeatedBy(r):
-			s.headers++
+		case r.Comment:
+			s.comments++
+		case s.Repeats != "row" && s.titles.repeatedBy(r):
+			if s.headers++; lone && s.Repeats == "" {
+				return fmt.Errorf("line %d, %.60q, may be the header again or a value; pass --repeats header to leave it out, or --repeats row to load it", r.Line, r.Text)
+			}
 		case !s.NoHeader && r.Line == s.FirstLine+1 && !s.AllText && isRuler(r, s.Delimiter):
 			s.drawn, s.ruled = s.drawn+1, true
 		case !s.AllText && isRowCount(r, rows):
@@ -163,6 +174,7 @@ func (s *sheet) filled(text io.Reader, use func(*split.Record) error) error {
 			return use(r)
 		default:
 			s.blanks++
+			s.parts.gap = true
 		}
 		return nil
 	})
@@ -178,8 +190,10 @@ func (s *sheet) fits(r *split.Record, to *Row) bool {
 		to.reject(malformed, "text follows the closing quote of a cell; %s", split.QuoteAdvice)
 	case width == 1 && n > 1 && slices.ContainsFunc(r.Cells[1:], hasText):
 		to.reject(malformed, "the row has %d cells, not 1; if each line is one value, pass a --delimiter that the file lacks, such as tab", n)
-	case n > width && (n != s.widths[1] || slices.ContainsFunc(r.Cells[width:], hasText)):
+	case n > width && slices.ContainsFunc(r.Cells[width:], hasText):
 		to.reject(malformed, "the row has %d cells, not %d; a value with %q in it needs quotes", n, width, s.Delimiter)
+	case n > width && n != s.widths[1] && !s.Trailing:
+		to.reject(malformed, "the row has %d cells, not %d; a value with %q in it needs quotes, but if the row only ends with one, pass --trailing-delimiter", n, width, s.Delimiter)
 	case n < width && n != s.widths[1] && !s.PadRows:
 		to.reject(malformed, "the row has %d of %d cells; if the last ones are the missing ones, pass --pad-rows", n, width)
 	}
@@ -187,8 +201,13 @@ func (s *sheet) fits(r *split.Record, to *Row) bool {
 }
 
 func (s *sheet) observe(r *split.Record, to *Row) error {
-	if !s.AllText && s.titles.rivalledBy(r) {
-		return fmt.Errorf("line %d, %.60q, looks like a header that differs from the one on line %d; load each part as a file of its own, or pass --keep-text if it is a row", r.Line, r.Text, s.FirstLine)
+	if s.options.Comment == "" {
+		s.remarks.watch(r)
+	}
+	if !s.AllText && !s.titles.repeatedBy(r) {
+		if header := s.parts.watch(r, s.titles, s.target); header != nil {
+			return fmt.Errorf("line %d, %.60q, looks like a header that differs from the one on line %d; load each part as a file of its own, or pass --keep-text if it is a row", header.line, header.text, s.FirstLine)
+		}
 	}
 	if !s.fits(r, to) {
 		return nil
@@ -216,7 +235,7 @@ func (s *sheet) settle(r *Reading) (any, error) {
 	if err := errors.Join(s.doubt(s.options), err); err != nil {
 		return nil, err
 	}
-	r.Notes = slices.Concat(s.notes, notes)
+	r.Notes = slices.Concat(s.notes, s.tabs.notes(s.options), s.parts.notes(), notes)
 	var kinds []string
 	for _, f := range s.fields {
 		if f.values != nil && s.target.find(f.name) == nil {
@@ -229,6 +248,9 @@ func (s *sheet) settle(r *Reading) (any, error) {
 	}
 	if s.blanks+s.headers > 0 || s.Footer > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("left out: %d blank, %d repeated header and %d footer rows", s.blanks, s.headers, s.Footer))
+	}
+	if s.comments > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("left out: %s starting with %q", phrase.Count(s.comments, "line"), s.Comment))
 	}
 	if s.drawn > 0 {
 		r.Notes = append(r.Notes, "left out: the dashes under the header, or the count of rows at the end; --keep-text would load them")

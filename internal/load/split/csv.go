@@ -18,13 +18,14 @@ type Cell struct {
 // A Dialect is a way to write CSV.
 type Dialect struct {
 	Delimiter string
-	Quote     byte // 0 if quotes are text like any other
-	Backslash bool // a backslash escapes the next character
-	Spaced    bool // a space after a delimiter belongs to the delimiter
-	FirstLine int  // the lines before it are not read as CSV
+	Comment   string // what starts a line that is no record; FirstLine is always one
+	Quote     byte   // 0 if quotes are text like any other
+	Backslash bool   // a backslash escapes the next character
+	Spaced    bool   // a space after a delimiter belongs to the delimiter
+	FirstLine int    // the lines before it are not read as CSV
 }
 
-// CSV calls use with each record, blank ones too.
+// CSV calls use with each record, blank ones and comments too.
 func CSV(text io.Reader, d Dialect, use func(*Record) error) error {
 	p := csvParser{window: newWindow(text), Dialect: d, delimiter: []byte(d.Delimiter)}
 	for p.more() {
@@ -35,8 +36,11 @@ func CSV(text io.Reader, d Dialect, use func(*Record) error) error {
 		if p.record.Line < d.FirstLine {
 			continue
 		}
-		if err := p.parse(); err != nil {
-			return err
+		p.record.Comment = d.Comment != "" && p.record.Line != d.FirstLine && bytes.HasPrefix(p.record.Text, []byte(d.Comment))
+		if !p.record.Comment {
+			if err := p.parse(); err != nil {
+				return err
+			}
 		}
 		if err := use(&p.record); err != nil {
 			return err

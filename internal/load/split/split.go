@@ -27,6 +27,7 @@ type Record struct {
 	Text  []byte
 	Cells []Cell // in CSV
 
+	Comment    bool // it has no Cells
 	StrayQuote bool // text follows the closing quote of a cell
 	TooLarge   bool // Text is only its start
 }

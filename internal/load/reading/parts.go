@@ -1,0 +1,108 @@
+package reading
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/snowgate/snowgate/internal/load/split"
+)
+
+// A mention is a line that a message may quote.
+type mention struct {
+	line int
+	text string
+}
+
+func mentionOf(r *split.Record) *mention {
+	return &mention{r.Line, string(r.Text[:min(len(r.Text), 240)])}
+}
+
+// parts watches for the header of a second table below the first.
+type parts struct {
+	gap           bool // a blank line or a title came after the last row
+	valued, wordy int  // the rows so far with a number or a date, and those without
+
+	last    *mention // the last row, if it followed a gap and could be a header
+	resumed *mention // the first such row that nothing proved to be one
+}
+
+// watch takes the next record, and returns a header once it has found one.
+func (p *parts) watch(r *split.Record, first headerNames, t *target) *mention {
+	if first.rivalledBy(r) {
+		return mentionOf(r)
+	}
+	valued := slices.ContainsFunc(r.Cells, func(c split.Cell) bool { return isValue(c.Text) })
+	if !valued && len(first) > 1 && !slices.ContainsFunc(r.Cells[1:], hasText) && hasText(r.Cells[0]) {
+		p.gap = p.gap || len(r.Cells) == 1 // A title keeps a gap open, and one that is no row makes it.
+		return nil
+	}
+	above, gap := p.last, p.gap && p.valued+p.wordy > 0
+	p.last, p.gap = nil, false
+	switch {
+	case valued && above != nil && p.valued == 0:
+		return above
+	case valued:
+		p.valued++
+		return nil
+	case gap && couldBeNames(r):
+		if p.last = mentionOf(r); p.wordy == 0 || namesColumns(r, t) {
+			return p.last
+		}
+		if p.resumed == nil {
+			p.resumed = p.last
+		}
+	}
+	p.wordy++
+	return nil
+}
+
+func (p *parts) notes() []string {
+	if p.resumed == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("line %d, %.60q, follows a blank line and is read as a row; if it heads another table, load each part as a file of its own", p.resumed.line, p.resumed.text)}
+}
+
+// couldBeNames reports whether a record has no empty cell before its last word.
+func couldBeNames(r *split.Record) bool {
+	end := slices.IndexFunc(r.Cells, func(c split.Cell) bool { return !hasText(c) })
+	return end < 0 || !slices.ContainsFunc(r.Cells[end:], hasText)
+}
+
+func namesColumns(r *split.Record, t *target) bool {
+	n := 0
+	for _, c := range r.Cells {
+		if t.find(string(bytes.TrimSpace(c.Text))) != nil {
+			n++
+		}
+	}
+	return 2*n > len(r.Cells)
+}
+
+// remarks watches for lines of comment among the rows.
+type remarks struct {
+	first    *mention
+	unmarked bool // some row starts without #
+}
+
+func (m *remarks) watch(r *split.Record) {
+	rest, marked := bytes.CutPrefix(r.Text, []byte("#"))
+	if !marked {
+		m.unmarked = true
+		return
+	}
+	// #1001, #ff0000, #golang and #N/A are values.
+	word := len(rest) > 0 && strings.IndexByte(" \t#-=*", rest[0]) < 0 && bytes.IndexByte(r.Cells[0].Text, ' ') < 0
+	if m.first == nil && !word && (len(rest) == 0 || rest[0] < '0' || rest[0] > '9') {
+		m.first = mentionOf(r)
+	}
+}
+
+func (m *remarks) doubt() error {
+	if m.first == nil || !m.unmarked {
+		return nil
+	}
+	return fmt.Errorf("line %d, %.60q, may be a comment or a row; pass --comment '#' to leave out such lines, or --comment none to load them", m.first.line, m.first.text)
+}
