@@ -68,6 +68,15 @@ func TestDoctorCountsInheritedGrants(t *testing.T) {
 	k.doctor("").is(t, "", "USAGE and CREATE TABLE")
 }
 
+func TestDoctorSaysWhenItCannotTellTheGrants(t *testing.T) {
+	t.Parallel()
+	var roles strings.Builder
+	for i := range 40 {
+		fmt.Fprintf(&roles, "CREATE ROLE r%d; GRANT ROLE r%[1]d TO ROLE snowgate;", i)
+	}
+	newDoctorKit(t, roles.String()).doctor("").is(t, "warn grants", "inherits more than 32 others", "doctor --probe")
+}
+
 func TestDoctorNamesFaultsOfTheSettings(t *testing.T) {
 	t.Parallel()
 	k := newDoctorKit(t, `CREATE TABLE snowgate.raw.orders (id NUMBER); CREATE VIEW snowgate.raw.seen AS SELECT id FROM snowgate.raw.orders;
@@ -247,6 +256,17 @@ func TestDoctorNamesFaultsOfRedis(t *testing.T) {
 	r.Do("CONFIG", "RESETSTAT")
 	r.Do("REPLICAOF", "127.0.0.1", redistest.FreePort(t))
 	sees("", "fail redis, warn redis", "names a replica")
+}
+
+func TestDoctorNamesARedisWhoseDiskIsFull(t *testing.T) {
+	t.Parallel()
+	r := redistest.StartCramped(t)
+	k := newSetupKit(t, "--redis", r.URL())
+	k.inject(emulator.Down, 0)
+	k.doctor("")[3:].is(t, "")
+	r.Do("SET", "large", strings.Repeat("x", 1<<20))
+	eventually(t, "the write to fail", func() bool { return strings.Contains(fmt.Sprint(r.Do("INFO")), "aof_last_write_status:err") })
+	k.doctor("")[3:].is(t, "fail redis", "append-only file fail", "look at its disk")
 }
 
 func TestDoctorExaminesEveryMasterOfACluster(t *testing.T) {
