@@ -41,6 +41,9 @@ type sheet struct {
 	limit  int64       // how many rows precede the footer
 	notes  []string
 
+	// Where every cell has quotes, they do not tell an empty text from NULL.
+	allQuoted, emptyQuoted bool
+
 	blanks, headers, comments, drawn int64 // passed over in the last reading
 	doubts
 }
@@ -77,6 +80,7 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 		s.header, s.titles, width = first.text, first.cells, len(first.cells)
 		usual, count = commonWidth(found.rows[at+1:])
 		s.tabs.quotedHeader = strings.Contains(first.text, `"`)
+		s.allQuoted = !o.Values.KeepText && first.text[0] == s.Quote
 	}
 	switch {
 	case len(names) > 0:
@@ -214,6 +218,7 @@ func (s *sheet) observe(r *split.Record, to *Row) error {
 	}
 	s.watch(r, s.Delimiter, len(s.fields))
 	for i, c := range r.Cells[:min(len(r.Cells), len(s.fields))] {
+		s.allQuoted, s.emptyQuoted = s.allQuoted && c.Quoted, s.emptyQuoted || len(c.Text) == 0
 		switch f := &s.fields[i]; {
 		case f.values != nil:
 			f.values.Observe(c.Text, c.Quoted, r.Line)
@@ -249,6 +254,9 @@ func (s *sheet) settle(r *Reading) (any, error) {
 	if s.blanks+s.headers > 0 || s.Footer > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("left out: %d blank, %d repeated header and %d footer rows", s.blanks, s.headers, s.Footer))
 	}
+	if s.allQuoted && s.emptyQuoted {
+		r.Notes = append(r.Notes, `every cell has quotes, so "" is read as NULL; --keep-text would make it the empty text`)
+	}
 	if s.comments > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("left out: %s starting with %q", phrase.Count(s.comments, "line"), s.Comment))
 	}
@@ -271,7 +279,7 @@ func (s *sheet) convert(r *split.Record, to *Row) {
 		}
 		switch f := &s.fields[i]; {
 		case f.values == nil:
-		case !f.values.IsNull(c.Text, c.Quoted):
+		case !f.values.IsNull(c.Text, c.Quoted && (len(c.Text) > 0 || !s.allQuoted)):
 			out = append(f.values.Append(append(out, f.key...), c.Text), ',')
 		case !f.omitNull:
 			out = append(append(out, f.key...), "null,"...)
