@@ -1,6 +1,7 @@
 package row_test
 
 import (
+	"flag"
 	"strings"
 	"testing"
 
@@ -9,6 +10,11 @@ import (
 	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/table"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The command line can name another.
+	m.Run()
+}
 
 // surveyed gives the columns that NDJSON needs in a table with none but X, and
 // then the codes of the rows that cannot have theirs.

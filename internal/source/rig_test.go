@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"flag"
 	"hash"
 	"net/http"
 	"os"
@@ -19,7 +20,10 @@ import (
 	"github.com/snowgate/snowgate/internal/row"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The command line can name another.
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	// Both are valid for every type that takes a secret.

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/csv"
 	"encoding/json"
+	"flag"
 	"strings"
 	"testing"
 
@@ -18,7 +19,10 @@ import (
 	"github.com/snowgate/snowgate/internal/load/split"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The command line can name another.
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	plain = "id,name,price\n1,Zoë,1234.5\n2,Al,-3\n"
@@ -94,6 +98,8 @@ func TestValuesAreReadByTheirColumnsType(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"text is never altered": {"id,name\n1, 007 \n2,NA\n3,\"1,5\"\n4,5\" disk\n", `{"id":1,"name":" 007 "} {"id":2,"name":"NA"} {"id":3,"name":"1,5"} {"id":4,"name":"5\" disk"}`},
 		"empty or quoted":       {"id,name,price,seq\n1,,,\n2,\"\",\"\",5\n", `{"id":1,"name":null,"price":null} {"id":2,"name":"","price":null,"seq":5}`},
+		"all quoted":            {"\"id\",\"name\"\n\"1\",\"\"\n", `{"id":1,"name":null}`},
+		"quoted but for NULL":   {"\"id\",\"name\"\n\"1\",\"\"\n\"2\",\n", `{"id":1,"name":""} {"id":2,"name":null}`},
 		"line breaks":           {"id,name\n1,\"a\r\n\"\"b\"\"\"\n2,x,y\n", `{"id":1,"name":"a\r\n\"b\""} 4:malformed_row`},
 		"null words":            {"id,price,day,ok\n1,NULL,\\N,NA\n", `{"id":1,"price":null,"day":null,"ok":null}`},
 		"accounts":              {"price\n$12.50\n($3.00)\n4.5-\n−2\n\"1,23,456.7\"\n.5\n", `{"price":12.50} {"price":-3.00} {"price":-4.5} {"price":-2} {"price":123456.7} {"price":0.5}`},
@@ -318,7 +324,7 @@ func TestAnyTextThatIsWrittenAsCSVOrJSONComesBack(t *testing.T) {
 		}
 		w.Flush()
 		list, _ := json.MarshalIndent(rows, "", " ")
-		for _, got := range []string{rowsOf(t, sheet.String(), typed(), Options{Quote: `"`, Footer: new(0), Ignore: []string{"id"}}), rowsOf(t, string(list), typed(), Options{})} {
+		for _, got := range []string{rowsOf(t, sheet.String(), typed(), Options{Quote: `"`, Footer: new(0), Ignore: []string{"id"}, Values: cell.Rules{KeepText: true}}), rowsOf(t, string(list), typed(), Options{})} {
 			if got != strings.Join(want, " ") {
 				r.Fatalf("got %s, want %s", got, want)
 			}
