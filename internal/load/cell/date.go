@@ -21,6 +21,7 @@ type shortDate struct {
 }
 
 func readShortDate(text []byte) (d shortDate, ok bool) {
+	text, long := cutWeekday(text)
 	for i := range d.parts {
 		n := countDigits(text)
 		switch {
@@ -38,6 +39,9 @@ func readShortDate(text []byte) (d shortDate, ok bool) {
 			d.shortYear, d.rest = n == 2, text
 			break
 		}
+		if i == 0 && d.parts[0] == 1 {
+			text = bytes.TrimPrefix(text, []byte("er"))
+		}
 		if len(text) == 0 || strings.IndexByte("/.- ", text[0]) < 0 || i == 1 && !d.named && text[0] != d.separator {
 			return d, false
 		}
@@ -46,7 +50,22 @@ func readShortDate(text []byte) (d shortDate, ok bool) {
 			text = bytes.TrimPrefix(text, []byte("-"))
 		}
 	}
-	return d, (d.named || d.separator != ' ') && (len(d.rest) == 0 || d.rest[0] == ' ' || d.rest[0] == ',' || d.rest[0] == 'T')
+	return d, (d.named || d.separator != ' ' && !long) && (len(d.rest) == 0 || d.rest[0] == ' ' || d.rest[0] == ',' || d.rest[0] == 'T')
+}
+
+// weekdays leave out English, whose long dates the gateway reads and checks.
+const weekdays = " montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi vendredi samedi dimanche" +
+	" lunes martes miércoles jueves viernes sábado domingo lunedì martedì mercoledì giovedì venerdì sabato domenica" +
+	" segunda-feira terça-feira quarta-feira quinta-feira sexta-feira maandag dinsdag woensdag donderdag vrijdag zaterdag zondag "
+
+// cutWeekday takes the day of the week off a spreadsheet's long date.
+func cutWeekday(text []byte) (rest []byte, found bool) {
+	word, rest, _ := bytes.Cut(text, []byte(" "))
+	if len(rest) == 0 || !isDigit(rest[0]) || len(word) < len("lundi") || isDigit(word[0]) ||
+		!strings.Contains(weekdays, " "+strings.ToLower(strings.TrimSuffix(string(word), ","))+" ") {
+		return text, false
+	}
+	return rest, true
 }
 
 // monthNames are those of English, German, French, Spanish, Italian, Portuguese

@@ -3,7 +3,11 @@ package cell
 import (
 	"bytes"
 	"encoding/json"
+	"math"
 	"math/bits"
+	"slices"
+	"strconv"
+	"unicode"
 )
 
 // A sign is something about a value that bears on how its column is read.
@@ -45,6 +49,50 @@ type evidence struct {
 	currency string
 
 	values, numbers, truths int64
+	sums                    [2]tally // with a decimal point, and with a comma
+}
+
+// A tally adds up a column, to tell whether its last number is the total.
+type tally struct {
+	above, last float64
+	terms, line int // how many above are not 0, and where the last one is
+}
+
+func (t *tally) add(number []byte, line int) {
+	if t.last != 0 {
+		t.terms++
+	}
+	t.above, t.line = t.above+t.last, line
+	t.last, _ = strconv.ParseFloat(string(number), 64) // An overflow only spoils the tally.
+}
+
+// SumsAt reports whether the value on a line is the column's last number, and the
+// sum of three or more above it.
+func (c *Column) SumsAt(line int) bool {
+	return slices.ContainsFunc(c.sums[:], func(t tally) bool {
+		return t.line == line && t.terms >= 3 && math.Abs(t.above-t.last) < 1e-9*math.Abs(t.last)
+	})
+}
+
+// IsValue reports whether text is a number, a date or a time, as names seldom are.
+func IsValue(text []byte) bool {
+	if text = bytes.TrimSpace(text); !bytes.ContainsAny(text, "0123456789") {
+		return false
+	}
+	if isDigit(text[0]) && len(bytes.TrimLeft(text, "0123456789+-.,:/TZAPM ")) == 0 {
+		return true
+	}
+	if a, ok := readAmount(text); ok && !bytes.ContainsFunc(a.digits, unicode.IsLetter) {
+		return true
+	}
+	_, ok := readShortDate(text)
+	return ok
+}
+
+// IsName reports whether text could head a column.
+func IsName(text []byte) bool {
+	text = bytes.TrimSpace(text)
+	return bytes.ContainsFunc(text, unicode.IsLetter) && nullWord(text) == 0 && truth(text) == "" && !IsValue(text)
 }
 
 func (s *sighting) note(line int, value []byte) {
@@ -96,10 +144,13 @@ func (c *Column) observeNumber(value []byte, line int) bool {
 		return false
 	}
 	plain := !a.dressed && !a.padded()
-	if !allDigits(a.digits) {
-		var asPoint, asComma bool
-		c.scratch, asPoint = a.appendTo(c.scratch[:0], '.')
-		c.scratch, asComma = a.appendTo(c.scratch[:0], ',')
+	var reads [len(c.sums)]bool
+	for i := range reads {
+		if c.scratch, reads[i] = a.appendTo(c.scratch[:0], ".,"[i]); reads[i] {
+			c.sums[i].add(c.scratch, line)
+		}
+	}
+	if asPoint, asComma := reads[0], reads[1]; !allDigits(a.digits) {
 		switch {
 		case !asPoint && !asComma:
 			return false

@@ -89,21 +89,25 @@ func readAmount(text []byte) (a amount, ok bool) {
 	return a, len(a.digits) > 0 && signs <= 1 && brackets != 1
 }
 
-// cutCurrencyCode takes an ISO 4217 code, and the space beside it, off either end.
+// cutCurrencyCode takes an ISO 4217 code that a space sets apart off either end.
 func cutCurrencyCode(text []byte) (rest, code []byte) {
-	if len(text) < len("1 EUR") {
-		return text, nil
+	n := len(text) - len("EUR")
+	switch {
+	case n < len("1 "):
+	case isCurrencyCode(text[n:]) && len(bytes.TrimSpace(text[:n])) < n:
+		return text[:n], text[n:]
+	case isCurrencyCode(text[:3]) && len(bytes.TrimSpace(text[3:])) < n:
+		return text[3:], text[:3]
 	}
-	if rest, code = text[3:], text[:3]; isDigit(text[0]) || text[0] == '-' {
-		rest, code = text[:len(text)-3], text[len(text)-3:]
+	return text, nil
+}
+
+func isCurrencyCode(code []byte) bool {
+	if slices.ContainsFunc(code, func(c byte) bool { return c < 'A' || c > 'Z' }) {
+		return false
 	}
-	if bytes.ContainsFunc(code, func(r rune) bool { return r < 'A' || r > 'Z' }) || len(bytes.TrimSpace(rest)) == len(rest) {
-		return text, nil
-	}
-	if _, err := currency.ParseISO(string(code)); err != nil {
-		return text, nil
-	}
-	return rest, code
+	_, err := currency.ParseISO(string(code))
+	return err == nil
 }
 
 // isAccountingZero reports whether text is a dash and a currency sign, which is

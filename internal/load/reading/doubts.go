@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/snowgate/snowgate/internal/load/cell"
 	"github.com/snowgate/snowgate/internal/load/split"
 )
 
@@ -18,6 +19,7 @@ type doubts struct {
 
 	subtotal   int // the first line whose label says that it is one
 	unlabelled int // how many rows have an empty first cell
+	lone       int // how many have nothing else
 
 	// swallowed is the first record whose every line would be a whole row, if its
 	// quotes were text. That is only likely where no other record has quotes.
@@ -40,7 +42,8 @@ type doubts struct {
 type lastRow struct {
 	line        int
 	label       []byte // its first cell that is not empty
-	onlyNumbers bool   // it has no first cell, and no letter
+	onlyNumbers bool   // it has no first cell, and no word
+	lone        bool
 }
 
 func (d *doubts) watch(r *split.Record, delimiter string, width int) {
@@ -67,7 +70,10 @@ func (d *doubts) watch(r *split.Record, delimiter string, width int) {
 	}
 	if !hasText(r.Cells[0]) {
 		d.unlabelled++
-		last.onlyNumbers = !bytes.ContainsFunc(r.Text, func(c rune) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' })
+		last.onlyNumbers = !slices.ContainsFunc(r.Cells, func(c split.Cell) bool { return cell.IsName(c.Text) })
+	}
+	if last.lone = width > 1 && isLone(r); last.lone {
+		d.lone++
 	}
 	if !quoted || d.quotes {
 		return
@@ -98,7 +104,7 @@ func (d *doubts) watchBackslashes(r *split.Record) {
 	}
 }
 
-func (d *doubts) doubt(o *Options) error {
+func (d *doubts) doubt(o *Options, columns []*cell.Column) error {
 	if d.dump && d.escaped != 0 && !o.Backslash && !o.Values.KeepText {
 		return fmt.Errorf(`line %d has a backslash, and the file has \N as database dumps do; pass --backslash if \t, \n and \\ are escapes, or --keep-text if they are text`, d.escaped)
 	}
@@ -108,7 +114,7 @@ func (d *doubts) doubt(o *Options) error {
 	if d.padded != 0 && !o.Values.Trim {
 		return fmt.Errorf("line %d has spaces around a value, and the file is a table drawn for a screen; pass --trim, or export it as CSV", d.padded)
 	}
-	return errors.Join(d.remarks.doubt(), d.tabs.doubt(o), cmp.Or(d.totals(o), d.subtotals(o)))
+	return errors.Join(d.remarks.doubt(), d.tabs.doubt(o), cmp.Or(d.totals(o, columns), d.footnotes(o), d.subtotals(o)))
 }
 
 func (d *doubts) subtotals(o *Options) error {
@@ -119,23 +125,49 @@ func (d *doubts) subtotals(o *Options) error {
 }
 
 // totalWords are what spreadsheets call a row of totals.
-const totalWords = `totals?|totale|totaal|totaux|total (général|general|result)|sum|summe|summa|suma|somme|sous-total|(gesamt|end|zwischen)summe|gesamt|gesamtbetrag|(gesamt)?ergebnis|итого|合計|合计`
+const totalWords = `(sub-?|sous-)?total(s|e|t|summa)?|(eind)?totaal|totaux|sum|summe|summa|suma|somme|(gesamt|end|zwischen)summe|(ins)?gesamt|gesamtbetrag|(gesamt)?ergebnis|` +
+	`razem|celkem|toplam|yhteensä|итого?|合計|合计|総計|总计|합계`
 
-func (d *doubts) totals(o *Options) error {
+// isTotal reports whether a label is a word for totals, with at most two beside it.
+func isTotal(label []byte) bool {
+	return regexp.MustCompile(`(?i)^((` + totalWords + `)(\s+\S+){0,2}|(\S+\s+){1,2}(` + totalWords + `))\s*(:|\(.*\))?$`).Match(label)
+}
+
+// fromEnd returns the last row for 1, and the one before it for 2.
+func (d *doubts) fromEnd(n int) lastRow { return d.last[(d.rows+len(d.last)-n)%len(d.last)] }
+
+const footerAdvice = "pass --skip-footer N to leave out the last N rows, or --skip-footer 0 to load them"
+
+func (d *doubts) totals(o *Options, columns []*cell.Column) error {
 	if o.Footer != nil {
 		// Above a grand total, a spreadsheet puts "West Total" after each group of rows.
-		last := d.last[(d.rows+len(d.last)-1)%len(d.last)]
-		if *o.Footer > 0 && !o.Values.KeepText && regexp.MustCompile(`(?i)(^|\s)(sub-?)?(`+totalWords+`):?$|^total\s`).Match(last.label) {
+		if last := d.fromEnd(1); *o.Footer > 0 && !o.Values.KeepText && isTotal(last.label) {
 			return fmt.Errorf("line %d, which starts with %.40q, is above the footer and still looks like totals; raise --skip-footer, take the subtotals out of the file, or pass --keep-text to load them", last.line, last.label)
 		}
 		return nil
 	}
-	isTotal := regexp.MustCompile(`(?i)^((grand|sub)[ -]?)?(` + totalWords + `)\s*(:|\(.*\))?$`).Match
 	for back := min(d.rows-1, len(d.last)); back > 0; back-- {
-		last := d.last[(d.rows-back)%len(d.last)]
-		if isTotal(last.label) || back == 1 && last.onlyNumbers && d.unlabelled == 1 && d.rows > 2 {
-			return fmt.Errorf("line %d, which starts with %.40q, looks like a row of totals; pass --skip-footer N to leave out the last N rows, or --skip-footer 0 to load them", last.line, last.label)
+		last := d.fromEnd(back)
+		sums := cell.IsName(last.label) && slices.ContainsFunc(columns, func(c *cell.Column) bool { return c.SumsAt(last.line) })
+		if sums || isTotal(last.label) || back == 1 && last.onlyNumbers && d.unlabelled == 1 && d.rows > 2 {
+			return fmt.Errorf("line %d, which starts with %.40q, looks like a row of totals; %s", last.line, last.label, footerAdvice)
 		}
+	}
+	return nil
+}
+
+// footnotes finds a sentence at the end, if only the last rows are so empty.
+func (d *doubts) footnotes(o *Options) error {
+	if o.Footer != nil || d.lone == 0 || d.lone > len(d.last) || d.lone == d.rows {
+		return nil
+	}
+	for back := 1; back <= d.lone; back++ {
+		if !d.fromEnd(back).lone {
+			return nil
+		}
+	}
+	if note := d.fromEnd(d.lone); bytes.Count(note.label, []byte(" ")) >= 2 || bytes.Contains(note.label, []byte(": ")) {
+		return fmt.Errorf("line %d, %.40q, looks like a footnote; %s", note.line, note.label, footerAdvice)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/snowgate/snowgate/internal/load/cell"
 	"github.com/snowgate/snowgate/internal/load/split"
 )
 
@@ -32,12 +33,7 @@ type sampleRow struct {
 }
 
 func (r *sampleRow) hasValue() bool {
-	return slices.ContainsFunc(r.cells, func(text string) bool { return isValue([]byte(text)) })
-}
-
-// isValue reports whether a cell is a number or a date, as names seldom are.
-func isValue(text []byte) bool {
-	return len(bytes.TrimLeft(text, "0123456789+-$€£.,:/TZ ")) == 0 && bytes.ContainsAny(text, "0123456789") && text[0] != 'T' && text[0] != 'Z'
+	return slices.ContainsFunc(r.cells, func(text string) bool { return cell.IsValue([]byte(text)) })
 }
 
 func takeSample(head []byte, d split.Dialect) *sample {
@@ -53,7 +49,7 @@ func takeSample(head []byte, d split.Dialect) *sample {
 		text := strings.TrimSuffix(row.text, d.Delimiter)
 		row.spaced = row.filled > 1 && strings.Count(text, d.Delimiter) == strings.Count(text, d.Delimiter+" ")
 		row.parted = !row.spaced && slices.ContainsFunc(r.Cells[min(1, len(r.Cells)):], func(c split.Cell) bool {
-			return !c.Quoted && bytes.HasPrefix(c.Text, []byte(" ")) && hasText(c) && !isValue(c.Text)
+			return !c.Quoted && bytes.HasPrefix(c.Text, []byte(" ")) && hasText(c) && !cell.IsValue(c.Text)
 		})
 		if row.filled > 0 {
 			s.rows = append(s.rows, row)
@@ -81,17 +77,22 @@ func commonWidth(rows []sampleRow) (width, count int) {
 	return width, count
 }
 
-// allTrail reports whether rows that are wider than their header can only be so
-// by delimiters at their end. A delimiter in a value widens a row in the same
-// way, if the last cell is empty, but leaves other rows narrower.
-func allTrail(rows []sampleRow, width int) bool {
+// checkWider fails unless the rows, most of which are wider than their header,
+// can only be so by a delimiter at their end. One in a value widens a row in the
+// same way if the last cell is empty, but leaves other rows narrower.
+func checkWider(rows []sampleRow, width, usual int) error {
+	wide := slices.DeleteFunc(slices.Clone(rows), func(row sampleRow) bool { return len(row.cells) != usual })
+	fault := fmt.Sprintf("line %d, %.60q, and most other rows have %d cells, but the header has %d", wide[0].line, wide[0].text, usual, width)
+	if !slices.ContainsFunc(wide, func(row sampleRow) bool { return strings.Join(row.cells[width:], "") == "" }) {
+		return fmt.Errorf("%s; name them all with --columns, and pass --ignore-column 1 if the first is R's row name, or put quotes around values with a delimiter", fault)
+	}
 	for i, row := range rows {
 		// Trimming a file takes the last tab off its last row.
 		if row.parted || len(row.cells) == width && (i < len(rows)-1 || row.cells[width-1] == "") {
-			return false
+			return fmt.Errorf("%s; put quotes around values with a delimiter, or pass --trailing-delimiter if the rows only end with one", fault)
 		}
 	}
-	return true
+	return nil
 }
 
 // samples reads the head with each delimiter that the file may have.

@@ -2,10 +2,12 @@ package reading
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/snowgate/snowgate/internal/load/cell"
 	"github.com/snowgate/snowgate/internal/load/split"
 )
 
@@ -22,6 +24,7 @@ func mentionOf(r *split.Record) *mention {
 // parts watches for the header of a second table below the first.
 type parts struct {
 	gap           bool // a blank line or a title came after the last row
+	packed        bool // some row came without one, unlike in a file with doubled line ends
 	valued, wordy int  // the rows so far with a number or a date, and those without
 
 	last    *mention // the last row, if it followed a gap and could be a header
@@ -33,29 +36,34 @@ func (p *parts) watch(r *split.Record, first headerNames, t *target) *mention {
 	if first.rivalledBy(r) {
 		return mentionOf(r)
 	}
-	valued := slices.ContainsFunc(r.Cells, func(c split.Cell) bool { return isValue(c.Text) })
-	if !valued && len(first) > 1 && !slices.ContainsFunc(r.Cells[1:], hasText) && hasText(r.Cells[0]) {
+	valued := slices.ContainsFunc(r.Cells, isValue)
+	if !valued && len(first) > 1 && isLone(r) {
 		p.gap = p.gap || len(r.Cells) == 1 // A title keeps a gap open, and one that is no row makes it.
 		return nil
 	}
-	above, gap := p.last, p.gap && p.valued+p.wordy > 0
-	p.last, p.gap = nil, false
+	above, gap := p.last, p.gap && p.packed
+	p.last, p.gap, p.packed = nil, false, p.packed || !p.gap
 	switch {
 	case valued && above != nil && p.valued == 0:
 		return above
 	case valued:
 		p.valued++
 		return nil
-	case gap && couldBeNames(r):
+	case gap && first.couldBeReplacedBy(r):
 		if p.last = mentionOf(r); p.wordy == 0 || namesColumns(r, t) {
 			return p.last
 		}
-		if p.resumed == nil {
-			p.resumed = p.last
-		}
+		p.resumed = cmp.Or(p.resumed, p.last)
 	}
 	p.wordy++
 	return nil
+}
+
+func isValue(c split.Cell) bool { return cell.IsValue(c.Text) }
+
+// isLone reports whether a record has text in its first cell only.
+func isLone(r *split.Record) bool {
+	return hasText(r.Cells[0]) && !slices.ContainsFunc(r.Cells[1:], hasText)
 }
 
 func (p *parts) notes() []string {
@@ -65,10 +73,14 @@ func (p *parts) notes() []string {
 	return []string{fmt.Sprintf("line %d, %.60q, follows a blank line and is read as a row; if it heads another table, load each part as a file of its own", p.resumed.line, p.resumed.text)}
 }
 
-// couldBeNames reports whether a record has no empty cell before its last word.
-func couldBeNames(r *split.Record) bool {
-	end := slices.IndexFunc(r.Cells, func(c split.Cell) bool { return !hasText(c) })
-	return end < 0 || !slices.ContainsFunc(r.Cells[end:], hasText)
+// couldBeReplacedBy reports whether a record has a name wherever the header has one.
+func (h headerNames) couldBeReplacedBy(r *split.Record) bool {
+	for i, c := range r.Cells[:min(len(h), len(r.Cells))] {
+		if h[i] != "" && !cell.IsName(c.Text) {
+			return false
+		}
+	}
+	return true
 }
 
 func namesColumns(r *split.Record, t *target) bool {
@@ -87,15 +99,16 @@ type remarks struct {
 	unmarked bool // some row starts without #
 }
 
-func (m *remarks) watch(r *split.Record) {
+func (m *remarks) watch(r *split.Record, width int) {
 	rest, marked := bytes.CutPrefix(r.Text, []byte("#"))
-	if !marked {
+	switch {
+	case !marked:
 		m.unmarked = true
-		return
-	}
-	// #1001, #ff0000, #golang and #N/A are values.
-	word := len(rest) > 0 && strings.IndexByte(" \t#-=*", rest[0]) < 0 && bytes.IndexByte(r.Cells[0].Text, ' ') < 0
-	if m.first == nil && !word && (len(rest) == 0 || rest[0] < '0' || rest[0] > '9') {
+	case m.first != nil:
+	case len(rest) == 0 || strings.IndexByte(" \t#-=*", rest[0]) >= 0:
+		m.first = mentionOf(r)
+	// #1 Tyres, #ff0000, #golang and #N/A are values, and so is the start of a row of numbers.
+	case bytes.IndexByte(r.Cells[0].Text, ' ') >= 0 && (rest[0] < '0' || rest[0] > '9') && (len(r.Cells) != width || !slices.ContainsFunc(r.Cells, isValue)):
 		m.first = mentionOf(r)
 	}
 }
@@ -104,5 +117,9 @@ func (m *remarks) doubt() error {
 	if m.first == nil || !m.unmarked {
 		return nil
 	}
-	return fmt.Errorf("line %d, %.60q, may be a comment or a row; pass --comment '#' to leave out such lines, or --comment none to load them", m.first.line, m.first.text)
+	mark := "#"
+	if strings.HasPrefix(m.first.text, "# ") {
+		mark = "# "
+	}
+	return fmt.Errorf("line %d, %.60q, may be a comment or a row; pass --comment '%s' to leave out every line that starts so, or --comment none to load them", m.first.line, m.first.text, mark)
 }

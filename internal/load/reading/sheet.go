@@ -74,12 +74,15 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 	if at > 0 {
 		s.notes = append(s.notes, fmt.Sprintf("the header is line %d; the lines above it, from %.40q on, are left out", first.line, found.rows[0].text))
 	}
-	usual, count := commonWidth(found.rows[at:])
-	width, names := usual, o.Columns
+	width, _ := commonWidth(found.rows[at:])
+	names := o.Columns
 	if !o.NoHeader {
 		s.header, s.titles, width = first.text, first.cells, len(first.cells)
-		usual, count = commonWidth(found.rows[at+1:])
+		if usual, _ := commonWidth(found.rows[at+1:]); usual == len(names) {
+			width = max(width, usual)
+		}
 		s.tabs.quotedHeader = strings.Contains(first.text, `"`)
+		s.tabs.bareHeader = !s.tabs.quotedHeader
 		s.allQuoted = !o.Values.KeepText && first.text[0] == s.Quote
 	}
 	switch {
@@ -97,14 +100,30 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 	if len(names) > width || len(o.Columns) > 0 && len(names) < first.filled {
 		return nil, fmt.Errorf("line %d has %d cells, but --columns has %d names", first.line, width, len(names))
 	}
-	s.widths = [2]int{width, width}
-	if rows := found.rows[at+1:]; usual >= len(names) && 2*count > len(rows) && (usual <= width || allTrail(rows, width)) {
-		s.widths[1] = usual
-	}
-	if s.widths[1] > width {
-		s.notes = append(s.notes, fmt.Sprintf("the rows have %d cells and the header %d; the empty ones at the end are left out", usual, width))
+	if err := s.fixWidths(found.rows[at+1:], width, len(names)); err != nil {
+		return nil, err
 	}
 	return s, s.name(append(slices.Clone(names), make([]string, width-len(names))...))
+}
+
+// fixWidths allows the width of most rows too, if only empty cells make it differ.
+func (s *sheet) fixWidths(rows []sampleRow, width, named int) error {
+	s.widths = [2]int{width, width}
+	usual, count := commonWidth(rows)
+	if usual < named || 2*count <= len(rows) || usual > width && s.Trailing {
+		return nil
+	}
+	if usual > width {
+		if err := checkWider(rows, width, usual); err != nil {
+			if count == 1 || width == 1 {
+				err = nil // It is for fits to reject such rows.
+			}
+			return err
+		}
+		s.notes = append(s.notes, fmt.Sprintf("the rows have %d cells and the header %d; the empty ones at the end are left out", usual, width))
+	}
+	s.widths[1] = usual
+	return nil
 }
 
 // name gives each cell of a row its field.
@@ -197,16 +216,16 @@ func (s *sheet) fits(r *split.Record, to *Row) bool {
 	case n > width && slices.ContainsFunc(r.Cells[width:], hasText):
 		to.reject(malformed, "the row has %d cells, not %d; a value with %q in it needs quotes", n, width, s.Delimiter)
 	case n > width && n != s.widths[1] && !s.Trailing:
-		to.reject(malformed, "the row has %d cells, not %d; a value with %q in it needs quotes, but if the row only ends with one, pass --trailing-delimiter", n, width, s.Delimiter)
+		to.reject(malformed, "the row has %d cells, not %d; a value with %q in it needs quotes. If the row only ends with one, load the text of such rows alone, with --trailing-delimiter", n, width, s.Delimiter)
 	case n < width && n != s.widths[1] && !s.PadRows:
-		to.reject(malformed, "the row has %d of %d cells; if the last ones are the missing ones, pass --pad-rows", n, width)
+		to.reject(malformed, "the row has %d of %d cells; if the last ones are the missing ones, load the text of such rows alone, with --pad-rows", n, width)
 	}
 	return to.Code == ""
 }
 
 func (s *sheet) observe(r *split.Record, to *Row) error {
 	if s.options.Comment == "" {
-		s.remarks.watch(r)
+		s.remarks.watch(r, len(s.fields))
 	}
 	if !s.AllText && !s.titles.repeatedBy(r) {
 		if header := s.parts.watch(r, s.titles, s.target); header != nil {
@@ -237,7 +256,7 @@ func (s *sheet) settle(r *Reading) (any, error) {
 		}
 	}
 	notes, err := cell.Settle(columns)
-	if err := errors.Join(s.doubt(s.options), err); err != nil {
+	if err := errors.Join(s.doubt(s.options, columns), err); err != nil {
 		return nil, err
 	}
 	r.Notes = slices.Concat(s.notes, s.tabs.notes(s.options), s.parts.notes(), notes)

@@ -18,10 +18,10 @@ type tabDoubts struct {
 	unescaped bool // some backslash starts none
 	dumped    bool // a bare NULL, \N or quote, which no spreadsheet writes
 
-	quotedHeader bool
-	neededQuotes bool
-	lists        [len(listMarks)]quoting // of the values with each of listMarks
-	columns      []quoting
+	quotedHeader, bareHeader, neededQuotes bool
+
+	lists   [len(listMarks)]quoting // of the values with each of listMarks
+	columns []quoting
 }
 
 // listMarks need no quotes between tabs, yet Excel quotes every value with the
@@ -100,10 +100,11 @@ func (d *tabDoubts) doubt(o *Options) error {
 	if escapes && !o.Backslash && !o.Values.KeepText {
 		doubts = append(doubts, fmt.Errorf(`line %d has a backslash, as mysql, psql and jq write between tabs; pass --backslash if \t, \n and \\ are escapes, or --keep-text if they are text`, d.escaped))
 	}
-	switch i, line := slices.IndexFunc(d.columns, quoting.mixed), d.quotedList(); {
+	needless := func(q quoting) bool { return q.mixed() || q.quoted != 0 && d.bareHeader }
+	switch i, line := slices.IndexFunc(d.columns, needless), d.quotedList(); {
 	case o.Quote != "":
 	case i >= 0:
-		doubts = append(doubts, fmt.Errorf("line %d: cell %d has quotes that it does not need, unlike others of its column; %s", d.columns[i].quoted, i+1, advice))
+		doubts = append(doubts, fmt.Errorf("line %d: cell %d has quotes that it does not need, unlike the header or others of its column; %s", d.columns[i].quoted, i+1, advice))
 	case line != 0 && (d.dumped || escapes || d.lists[0].mixed() || d.lists[1].mixed()):
 		doubts = append(doubts, fmt.Errorf("line %d has quotes around a value, in a file that is otherwise written without quoting; %s", line, advice))
 	}
