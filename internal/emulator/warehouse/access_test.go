@@ -35,6 +35,7 @@ func TestARoleDoesOnlyWhatItWasGranted(t *testing.T) {
 		select * from d.s.t ==> error: Insufficient privileges to operate on table 'T'
 		insert into d.s.t values (1) ==> error: No active warehouse
 		use warehouse w ==> error: does not exist
+		use d.nowhere ==> error: does not exist
 		create table d.s.mine (n int) ==> error: Insufficient privileges to operate on schema 'S'
 		alter table d.s.t add column m int ==> error: Insufficient privileges
 		drop table d.s.t ==> error: Insufficient privileges

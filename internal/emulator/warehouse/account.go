@@ -108,10 +108,15 @@ func use(x *execution) *Result {
 		return done()
 	}
 	kind := Kind(x.OneOf("DATABASE", "SCHEMA", "ROLE", "WAREHOUSE"))
-	if kind == "" {
+	written := x.Name()
+	switch {
+	case kind != "":
+	case len(written) == 1:
 		kind = kindDatabase
+	default:
+		kind = kindSchema
 	}
-	name := x.name(kind)
+	name := x.session.Scope.resolve(kind, written)
 	x.End()
 	if x.catalog[name] == nil || kind != kindRole && !x.catalog.usable(x.rights(), name) {
 		dialect.Fail(dialect.CodeUnusable, "Object does not exist, or operation cannot be performed.")
