@@ -81,7 +81,7 @@ august août aout agosto augustus
 september septembre septiembre settembre setembro
 october oktober octobre octubre ottobre outubro
 november novembre noviembre novembro
-december dezember décembre decembre diciembre dicembre dezembro`
+december dezember décembre diciembre dicembre dezembro`
 
 // readMonth reads a word of three letters or more that starts the name of just
 // one month, and returns that month and the word's size.
