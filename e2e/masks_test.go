@@ -3,13 +3,13 @@
 package e2e
 
 import (
+	"compress/flate"
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/snowgate/snowgate/internal/redistest"
 )
@@ -24,13 +24,12 @@ func dump(t *testing.T, redis *redistest.Server) string {
 		}[redis.Client.Type(t.Context(), key).Val()]
 		fmt.Fprintln(&all, key, redis.Do(read...))
 	}
-	const magic = "\x28\xb5\x2f\xfd"
-	decoder, err := zstd.NewReader(nil)
-	check(t, err)
-	defer decoder.Close()
-	for _, frame := range strings.Split(all.String(), magic)[1:] {
-		text, _ := decoder.DecodeAll([]byte(magic+frame), nil) // What follows a frame is an error.
-		all.Write(text)
+	// Values are DEFLATE behind a mark, and what follows them is an error.
+	stored := all.String()
+	for i := range len(stored) {
+		if stored[i] == 1 {
+			_, _ = io.Copy(&all, flate.NewReader(strings.NewReader(stored[i+1:])))
+		}
 	}
 	return all.String()
 }

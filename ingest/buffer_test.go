@@ -69,3 +69,29 @@ func TestSuspectsKeepTheirBufferUntilTheyAreReviewed(t *testing.T) {
 		r.equal("the letters are the rows", strings.Join(letters.list(), " ") == strings.Join(want, " "), true)
 	}, letters.install)
 }
+
+// large is a row whose entry the memory journal packs.
+func large(id int) string {
+	return fmt.Sprintf(`{"ID":%d,"NOTE":"%s"}`, id, strings.Repeat(fmt.Sprint(id), 20_000))
+}
+
+func TestDuplicatesAreTakenOutOfAPackedEntry(t *testing.T) {
+	run(t, func(r *rig) {
+		r.post(large(2), ingest.Batch{})
+		receipt := r.post(large(1)+"\n"+large(2)+"\n"+large(3), ingest.Batch{})
+		r.equal("duplicates", receipt.Duplicates, 1)
+		r.equal("the table has each row once", strings.Join(r.table(named("EVENTS")), "") == large(2)+large(1)+large(3), true)
+		r.equal("drain", r.close(time.Minute), nil)
+	}, func(r *rig) { r.tables.Rules.DedupeBy, r.tables.DedupeWindow = "ID", time.Hour })
+}
+
+func TestSuspectsOfAPackedEntryBecomeLetters(t *testing.T) {
+	letters := &tray{}
+	run(t, func(r *rig) {
+		r.inject("append", 1, errRefuseRow)
+		r.post(large(1), ingest.Batch{Ack: ingest.AckBuffered})
+		r.equal("drain", r.close(time.Minute), nil)
+		r.equal("the letter is the row", strings.Join(letters.list(), " ") == large(1)+" snowflake_refused true", true)
+		r.equal("memory", r.budget.Used(), 0)
+	}, letters.install)
+}

@@ -7,12 +7,15 @@ import (
 	"sort"
 	"time"
 
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/row"
 )
 
 // An Entry is accepted rows that travel together.
 type Entry struct {
-	Rows  []byte // canonical NDJSON, at most MaxEntry bytes
+	// Chunk is canonical NDJSON, of at most MaxEntry bytes. It is plain until a
+	// journal packs it.
+	chunk.Chunk
 	Count int
 	Meta  row.Meta
 	Trace Trace
@@ -41,15 +44,24 @@ type Rider struct {
 // entryOverhead is an entry's slot in a lane, and its producer's name and ticket.
 const entryOverhead = 512
 
-// size is the entry's memory.
+// size is what the entry is charged. That is not less once it is packed, since the
+// budget also bounds how long a lane takes to drain.
 func (e *Entry) size() int {
 	if e.pooled != nil {
 		return cap(e.Rows) + entryOverhead
 	}
-	return len(e.Rows) + entryOverhead
+	return e.Len() + entryOverhead
 }
 
-// rows yields the rows that are not withdrawn, with their indexes.
+// pack compresses an entry that hold pays for, and frees its buffer.
+func (e *Entry) pack(p *chunk.Packer, hold *Hold) {
+	before, pooled := e.size(), e.pooled
+	e.Chunk, e.pooled = chunk.Chunk{Packed: p.Pack(nil, e.Rows)}, nil
+	hold.budget.buffers.put(pooled)
+	hold.Shrink(before - e.size())
+}
+
+// rows yields a plain entry's rows that are not withdrawn, with their indexes.
 func (e *Entry) rows() iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
 		i := 0

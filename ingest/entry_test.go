@@ -4,12 +4,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/row"
 )
 
 func TestALetterNamesTheBatchThatBroughtItsRow(t *testing.T) {
 	e := Entry{
-		Rows: []byte(strings.Repeat("{}\n", 5)), Meta: row.Meta{BatchID: "a"},
+		Chunk: chunk.Chunk{Rows: []byte(strings.Repeat("{}\n", 5))}, Meta: row.Meta{BatchID: "a"},
 		Riders: []Rider{{First: 2, Meta: row.Meta{BatchID: "b"}}, {First: 3, Meta: row.Meta{BatchID: "c"}}},
 	}
 	var batches []string

@@ -1,7 +1,6 @@
 package ingest_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -152,11 +152,11 @@ type elasticHandle struct {
 	committed string
 }
 
-func (h *elasticHandle) Append(_ context.Context, chunks [][]byte, _, last string) error {
+func (h *elasticHandle) Append(_ context.Context, chunks []chunk.Chunk, _, last string) error {
 	h.w.mu.Lock()
 	defer h.w.mu.Unlock()
 	err := h.w.enter("elastic", h.table, 0)
-	h.w.rows[h.table] = append(h.w.rows[h.table], strings.Fields(string(bytes.Join(chunks, nil)))...)
+	h.w.rows[h.table] = append(h.w.rows[h.table], strings.Fields(string(textOf(chunks)))...)
 	if err == nil {
 		h.committed = last
 	}
@@ -169,6 +169,16 @@ func (h *elasticHandle) Status(context.Context) (ingest.ChannelStatus, error) {
 
 func (h *elasticHandle) Drop(context.Context) error { return nil }
 
+func textOf(chunks []chunk.Chunk) (text []byte) {
+	for _, c := range chunks {
+		if err := c.Unpack(); err != nil {
+			panic(err)
+		}
+		text = append(text, c.Rows...)
+	}
+	return text
+}
+
 type handle struct {
 	w                    *warehouse
 	id                   channelID
@@ -176,8 +186,8 @@ type handle struct {
 	generation, sequence int
 }
 
-func (h *handle) Append(_ context.Context, chunks [][]byte, _, last string) error {
-	w, c, body := h.w, h.channel, bytes.Join(chunks, nil)
+func (h *handle) Append(_ context.Context, chunks []chunk.Chunk, _, last string) error {
+	w, c, body := h.w, h.channel, textOf(chunks)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	err := w.enter("append", h.id.table, len(body))

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/snowgate/snowgate/internal/chunk"
 )
 
 const (
@@ -13,13 +15,13 @@ const (
 
 // appended tells the observer of an append, and keeps it in mind if it may
 // commit. That includes one whose reply was lost.
-func (s *shipper) appended(ctx context.Context, entries []Entry, start time.Time, chunks [][]byte, err error) {
+func (s *shipper) appended(ctx context.Context, entries []Entry, start time.Time, chunks []chunk.Chunk, err error) {
 	a := &Append{
 		Table: s.lane.Table(), Channel: s.lane.Channel(), Last: entries[len(entries)-1].Offset,
 		Start: start, End: time.Now(), Err: err,
 	}
-	for _, chunk := range chunks {
-		a.Bytes += len(chunk)
+	for i := range chunks {
+		a.Bytes += chunks[i].Len()
 	}
 	var previous Trace // a request's entries are adjacent
 	carries := func(t Trace) {

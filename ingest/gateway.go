@@ -182,7 +182,9 @@ func (g *Gateway) store(ctx context.Context, r *Record) (Stored, error) {
 			stored.Earlier = earlier
 			return stored, err
 		}
-		r.dropDuplicates(stored.Known)
+		if err := r.dropDuplicates(stored.Known); err != nil {
+			return Stored{}, err
+		}
 	}
 	return Stored{}, Errorf(Overloaded, "other batches keep bringing this batch's row ids at the same moment; retry after a pause")
 }

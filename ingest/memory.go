@@ -9,14 +9,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
+
+// leastPacked is the size from which an entry compresses about as well alone as
+// among the others of its append.
+const leastPacked = 16 << 10
 
 // A MemoryJournal keeps lanes in this process. Its rows are safe only once
 // they are committed.
 type MemoryJournal struct {
 	instance string
-	capacity int           // the budget's
+	capacity int // the budget's
+	packer   *chunk.Packer
 	letters  DeadLetters   // nil if there are none
 	claims   chan struct{} // signalled when unclaimed grows
 	emptied  chan struct{} // signalled when waiting falls to zero
@@ -47,6 +53,7 @@ func NewMemoryJournal(budget *Budget, instance string) *MemoryJournal {
 	return &MemoryJournal{
 		instance: instance,
 		capacity: budget.Limit(),
+		packer:   chunk.NewPacker(),
 		claims:   make(chan struct{}, 1),
 		emptied:  make(chan struct{}, 1),
 		stopped:  stopped,
@@ -58,6 +65,11 @@ func NewMemoryJournal(budget *Budget, instance string) *MemoryJournal {
 
 // Store implements Journal.
 func (j *MemoryJournal) Store(ctx context.Context, r *Record) (Stored, error) {
+	for i := range r.Entries {
+		if e := &r.Entries[i]; len(e.Rows) >= leastPacked {
+			e.pack(j.packer, r.Hold)
+		}
+	}
 	if len(r.Letters) > 0 {
 		return j.storeWithLetters(ctx, r)
 	}

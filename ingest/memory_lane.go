@@ -239,7 +239,7 @@ func (l *memoryLane) Read(_ context.Context, after Offset, maxBytes int) ([]Entr
 	clear(l.read)
 	l.read = l.read[:0]
 	for i := first; i < len(l.entries); i++ {
-		if maxBytes -= len(l.entries[i].Rows); maxBytes < 0 && i > first {
+		if maxBytes -= l.entries[i].Len(); maxBytes < 0 && i > first {
 			break
 		}
 		l.read = append(l.read, l.entries[i].Entry)

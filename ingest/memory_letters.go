@@ -61,7 +61,7 @@ func (l *memoryLane) Suspects(_ context.Context, after int64, maxBytes int) (Sus
 	for _, e := range all {
 		if e.Offset.Entry > after && maxBytes > 0 {
 			s.Entries = append(s.Entries, e)
-			maxBytes -= len(e.Rows)
+			maxBytes -= e.Len()
 		}
 	}
 	return s, nil

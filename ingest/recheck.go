@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/row"
 )
 
@@ -24,7 +25,7 @@ var errSchemaDue = errors.New("the entries are newer than the cached schema")
 // fit returns the rows of entries, as the table takes them now. Rows that no
 // longer fit become dead letters, because Snowflake would drop them, or the
 // values of a column that is gone, without saying which.
-func (s *shipper) fit(ctx context.Context, entries []Entry, chunks [][]byte) ([][]byte, error) {
+func (s *shipper) fit(ctx context.Context, entries []Entry, chunks []chunk.Chunk) ([]chunk.Chunk, error) {
 	lane, durable := s.lane.(DurableLane)
 	var view *tableView
 	if durable {
@@ -37,8 +38,11 @@ func (s *shipper) fit(ctx context.Context, entries []Entry, chunks [][]byte) ([]
 		e := &entries[i]
 		changed := view != nil && e.Fingerprint != view.fingerprint
 		if !changed && len(e.Withdrawn) == 0 {
-			chunks = append(chunks, e.Rows)
+			chunks = append(chunks, e.Chunk)
 			continue
+		}
+		if err := e.Unpack(); err != nil {
+			return nil, err
 		}
 		var rows []byte
 		var indexes []int
@@ -59,7 +63,7 @@ func (s *shipper) fit(ctx context.Context, entries []Entry, chunks [][]byte) ([]
 		e.Withdrawn = slices.Concat(e.Withdrawn, indexes)
 		slices.Sort(e.Withdrawn)
 		if len(rows) > 0 {
-			chunks = append(chunks, rows)
+			chunks = append(chunks, chunk.Chunk{Rows: rows})
 		}
 	}
 	return chunks, nil

@@ -121,7 +121,12 @@ func (r *Record) reject(index, line int, reason *row.Error, letter *Letter) erro
 }
 
 // dropDuplicates takes out the accepted rows with these indexes, in order.
-func (r *Record) dropDuplicates(indexes []int) {
+func (r *Record) dropDuplicates(indexes []int) error {
+	for i := range r.Entries {
+		if err := r.Entries[i].Unpack(); err != nil {
+			return err
+		}
+	}
 	r.Verdicts.Accepted -= len(indexes)
 	r.Verdicts.Duplicates += len(indexes)
 	known := func(i int) bool {
@@ -151,6 +156,7 @@ func (r *Record) dropDuplicates(indexes []int) {
 		}
 	}
 	r.Entries, r.IDs = entries, ids
+	return nil
 }
 
 // dropEntries gives back the memory of the entries that no journal has taken.

@@ -74,6 +74,9 @@ func (s *shipper) eachSuspect(ctx context.Context, span Suspects, view *tableVie
 		var letters []Letter
 		var scratch []byte
 		for _, e := range part.Entries {
+			if err := e.Unpack(); err != nil {
+				return err
+			}
 			after = e.Offset.Entry
 			for index, canonical := range e.rows() {
 				letter := e.letter(index, canonical)

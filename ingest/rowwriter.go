@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/row"
 )
 
@@ -85,7 +86,7 @@ func (w *rowWriter) cut() error {
 	if w.count == 0 {
 		return nil
 	}
-	entry := Entry{Rows: w.pending.B, Count: w.count, Meta: w.meta, Trace: w.record.Trace, Offset: Offset{Nonce: NewNonce()}}
+	entry := Entry{Chunk: chunk.Chunk{Rows: w.pending.B}, Count: w.count, Meta: w.meta, Trace: w.record.Trace, Offset: Offset{Nonce: NewNonce()}}
 	if w.pending.pooled != nil && len(entry.Rows) >= cap(entry.Rows)/4*3 {
 		if err := w.record.Hold.Grow(entryOverhead); err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/snowgate/snowgate/internal/chunk"
 )
 
 var (
@@ -24,7 +26,7 @@ type session struct {
 
 	nextPoll       time.Time
 	polls, appends backoff
-	chunks         [][]byte
+	chunks         []chunk.Chunk
 }
 
 // run returns only with an error. After it, the channel must be opened again.
@@ -92,7 +94,7 @@ func (s *session) ship(ctx context.Context) error {
 	}
 	size := 0
 	for i := range entries {
-		size += len(entries[i].Rows)
+		size += entries[i].Len()
 	}
 	keep(size)
 	last := entries[len(entries)-1].Offset

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -34,13 +35,13 @@ type Streamer interface {
 
 // A Channel is one ordered, exclusive path into a table. One goroutine uses it.
 type Channel interface {
-	// Append sends chunks of NDJSON as one request, under the offset tokens of
+	// Append sends chunks as one request, under the offset tokens of
 	// the first chunk and the last. Success means received, not stored: the rows
 	// are safe once Status reports last as committed. rows is not kept.
 	//
 	// After an error whose remedy is not Retry, the continuation token may be
 	// spent, and every later Append fails with Reopen.
-	Append(ctx context.Context, rows [][]byte, first, last string) error
+	Append(ctx context.Context, rows []chunk.Chunk, first, last string) error
 	// Status fails with Reopen if the channel is gone or invalid.
 	Status(ctx context.Context) (ChannelStatus, error)
 	// Drop deletes the channel, unless it has rows in flight.

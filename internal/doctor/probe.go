@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/phrase"
 	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/snowflake/specimen"
@@ -124,12 +125,15 @@ func (t *trial) check(columns table.Schema) (rows [][]byte, findings []Finding) 
 
 // stream sends the rows and returns the first status that shows them committed.
 func (t *trial) stream(ctx context.Context, rows [][]byte) (status ingest.ChannelStatus, _ error) {
+	// Half go packed, as a journal hands them over, so that the probe proves that form too.
+	half := len(rows) / 2
+	chunks := []chunk.Chunk{{Packed: chunk.NewPacker().Pack(nil, slices.Concat(rows[:half]...))}, {Rows: slices.Concat(rows[half:]...)}}
 	channel, err := within(ctx, t.Timeout, func(ctx context.Context) (ingest.Channel, error) {
 		channel, _, err := t.Snowflake.Open(ctx, t.name, probeChannel, false)
 		if err != nil {
 			return nil, err
 		}
-		return channel, channel.Append(ctx, rows, probeOffset, probeOffset)
+		return channel, channel.Append(ctx, chunks, probeOffset, probeOffset)
 	})
 	if err != nil {
 		return status, err

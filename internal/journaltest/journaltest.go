@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/table"
 )
@@ -24,6 +25,7 @@ func Run(t *testing.T, open func(*testing.T, *ingest.Budget) ingest.Journal) {
 		"KnownIDsStopTheRecord":              knownIDsStopTheRecord,
 		"EntriesComeBackInOrder":             entriesComeBackInOrder,
 		"EntryKeepsItsTrace":                 entryKeepsItsTrace,
+		"ReadCountsPackedRowsAsText":         readCountsPackedRowsAsText,
 		"ReadKeepsToItsSize":                 readKeepsToItsSize,
 		"EntryStaysUntilCommitted":           entryStaysUntilCommitted,
 		"ForeignTokenIsNoProgress":           foreignTokenIsNoProgress,
@@ -77,7 +79,7 @@ func (r *rig) record(entries ...string) *ingest.Record {
 		words := strings.Fields(text)
 		record.Verdicts.Accepted += len(words)
 		record.Entries = append(record.Entries, ingest.Entry{
-			Rows: []byte(strings.Join(words, "\n") + "\n"), Count: len(words), Offset: ingest.Offset{Nonce: ingest.NewNonce()},
+			Chunk: chunk.Chunk{Rows: []byte(strings.Join(words, "\n") + "\n")}, Count: len(words), Offset: ingest.Offset{Nonce: ingest.NewNonce()},
 		})
 	}
 	return record
@@ -127,6 +129,7 @@ func (r *rig) read(lane ingest.Lane, after ingest.Offset, maxBytes int) (string,
 	var texts []string
 	var offsets []ingest.Offset
 	for _, e := range entries {
+		r.check(e.Unpack())
 		texts = append(texts, strings.Join(strings.Fields(string(e.Rows)), " "))
 		offsets = append(offsets, e.Offset)
 	}

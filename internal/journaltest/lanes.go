@@ -3,6 +3,7 @@ package journaltest
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
@@ -226,4 +227,14 @@ func elasticSpellLeavesTheBaseline(r *rig) {
 	}
 	r.advance(lane, at(offsets[2], 5))
 	r.wantState(ticket, ingest.Committed)
+}
+
+func readCountsPackedRowsAsText(r *rig) {
+	const size = 40_000
+	a, b := strings.Repeat("a", size-1), strings.Repeat("b", size-1)
+	r.put(a, b)
+	lane, cursor := r.open(ingest.ChannelStatus{})
+	short, _ := r.read(lane, cursor, 2*size-1)
+	whole, _ := r.read(lane, cursor, 2*size)
+	r.equal("a byte short of both, and both", []bool{short == a, whole == a+"|"+b}, []bool{true, true})
 }

@@ -99,7 +99,7 @@ func (j *Journal) lead(ctx context.Context, to route, b *bundle) {
 		return
 	}
 	defer func() { j.depot.arrive(to, b.err) }()
-	b.err = errCutShort
+	b.err = unavailable(errCutShort, true)
 	b.ticket, b.err = j.storeTogether(ctx, b)
 }
 

@@ -146,7 +146,7 @@ func TestABundleIsBounded(t *testing.T) {
 	r.together(nil, records...)
 	entries, _ := r.ship().read()
 	for _, e := range entries {
-		r.equal("bytes", len(e.Rows), maxBundleBytes)
+		r.equal("bytes", e.Len(), maxBundleBytes)
 	}
 	r.equal("entries", len(entries), 2)
 }

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/table"
 )
@@ -22,9 +19,7 @@ import (
 const valueVersion = 1
 
 const (
-	// How a payload is stored. S2 takes a quarter of zstd's time, and two thirds
-	// more room.
-	plain, withZstd, withS2 = 0, 1, 2
+	plain, packed = 0, 1 // how a payload is stored: as it is, or as a chunk.Chunk packs it
 	// Below this, compression saves fewer bytes than the time is worth.
 	leastCompressed = 512
 	largestValue    = 512 << 20 // Redis's own limit
@@ -32,41 +27,10 @@ const (
 
 // A codec writes values as a version byte, texts with their lengths as varints,
 // and a payload behind a byte that says how it is compressed.
-type codec struct {
-	encoder *zstd.Encoder
-	decoder *zstd.Decoder
-	scratch sync.Pool // of *[]byte, to compress into
-}
+type codec struct{ packer *chunk.Packer }
 
-func newCodec() (*codec, error) {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10))
-	if err != nil {
-		return nil, err
-	}
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(largestValue))
-	return &codec{encoder: encoder, decoder: decoder, scratch: sync.Pool{New: func() any { return new([]byte) }}}, err
-}
-
-func (c *codec) close() { c.decoder.Close() }
-
-func (c *codec) pack(payload []byte, texts ...string) []byte {
-	return c.packAs(withZstd, payload, texts...)
-}
-
-func (c *codec) packAs(how byte, payload []byte, texts ...string) []byte {
-	if len(payload) < leastCompressed {
-		how = plain
-	} else {
-		scratch := c.scratch.Get().(*[]byte)
-		defer c.scratch.Put(scratch)
-		if how == withS2 {
-			payload = s2.Encode((*scratch)[:cap(*scratch)], payload)
-		} else {
-			payload = c.encoder.EncodeAll(payload, (*scratch)[:0])
-		}
-		*scratch = payload
-	}
-	size := 2 + len(payload)
+func (c codec) pack(payload []byte, texts ...string) []byte {
+	size := 2 + min(len(payload), leastCompressed)
 	for _, text := range texts {
 		size += binary.MaxVarintLen32 + len(text)
 	}
@@ -74,7 +38,10 @@ func (c *codec) packAs(how byte, payload []byte, texts ...string) []byte {
 	for _, text := range texts {
 		out = appendText(out, text)
 	}
-	return append(append(out, how), payload...)
+	if len(payload) < leastCompressed {
+		return append(append(out, plain), payload...)
+	}
+	return c.packer.Pack(append(out, packed), payload)
 }
 
 func appendText(out []byte, text string) []byte {
@@ -113,39 +80,33 @@ func unreadable(what string, why error) error {
 	return unavailable(fmt.Errorf("a stored %s cannot be read: %w", what, why), false)
 }
 
-// unpack returns a payload of its own, and texts that are parts of value.
-func (c *codec) unpack(what string, value string, texts ...*string) ([]byte, error) {
+// read returns a payload of its own, as it was stored, and texts that are parts of value.
+func read(what, value string, texts ...*string) (payload chunk.Chunk, err error) {
 	if value == "" || value[0] != valueVersion {
-		return nil, unreadable(what, errors.New("a later Snowgate wrote it; upgrade this replica"))
+		return payload, unreadable(what, errors.New("a later Snowgate wrote it; upgrade this replica"))
 	}
 	in := reader{rest: value[1:]}
 	for _, text := range texts {
 		*text = in.text()
 	}
-	if in.rest == "" {
-		return nil, unreadable(what, errDamaged)
+	switch {
+	case in.rest != "" && in.rest[0] == plain:
+		return chunk.Chunk{Rows: []byte(in.rest[1:])}, nil
+	case in.rest != "" && in.rest[0] == packed:
+		if payload, err = chunk.Restore([]byte(in.rest[1:])); err == nil {
+			return payload, nil
+		}
 	}
-	payload, err := c.decompress(in.rest[0], in.rest[1:])
-	if err != nil {
-		return nil, unreadable(what, err)
-	}
-	return payload, nil
+	return payload, unreadable(what, errDamaged)
 }
 
-func (c *codec) decompress(how byte, stored string) ([]byte, error) {
-	if how == plain {
-		return []byte(stored), nil
+// unpack is read for a payload that is needed as text.
+func unpack(what, value string, texts ...*string) ([]byte, error) {
+	payload, err := read(what, value, texts...)
+	if err == nil && payload.Unpack() != nil {
+		err = unreadable(what, errDamaged)
 	}
-	scratch := c.scratch.Get().(*[]byte)
-	defer c.scratch.Put(scratch)
-	*scratch = append((*scratch)[:0], stored...)
-	if how == withZstd {
-		return c.decoder.DecodeAll(*scratch, nil)
-	}
-	if size, err := s2.DecodedLen(*scratch); how != withS2 || err != nil || size > ingest.MaxEntry {
-		return nil, errDamaged
-	}
-	return s2.Decode(nil, *scratch)
+	return payload.Rows, err
 }
 
 func packTime(t time.Time) string {
@@ -158,19 +119,19 @@ func unpackTime(text string) time.Time {
 	return time.Unix(0, int64(binary.BigEndian.Uint64(b[:]))).UTC() //nolint:gosec // It was an int64.
 }
 
-func (c *codec) packEntry(how byte, e *ingest.Entry, fingerprint string) []byte {
+func (c codec) packEntry(e *ingest.Entry, fingerprint string) []byte {
 	riders := make([]byte, 0, 48*len(e.Riders))
 	for i := range e.Riders {
 		r := &e.Riders[i]
 		riders = appendText(binary.AppendUvarint(riders, uint64(r.First)), r.Meta.BatchID) //nolint:gosec // An index.
 		riders = appendText(appendText(riders, packTime(r.Meta.ReceivedAt)), packTrace(r.Trace))
 	}
-	return c.packAs(how, e.Rows, e.Meta.Origin, e.Meta.BatchID, packTime(e.Meta.ReceivedAt), fingerprint, packTrace(e.Trace), string(riders))
+	return c.pack(e.Rows, e.Meta.Origin, e.Meta.BatchID, packTime(e.Meta.ReceivedAt), fingerprint, packTrace(e.Trace), string(riders))
 }
 
-func (c *codec) unpackEntry(value string, e *ingest.Entry) (err error) {
+func unpackEntry(value string, e *ingest.Entry) (err error) {
 	var received, trace, riders string
-	e.Rows, err = c.unpack("entry", value, &e.Meta.Origin, &e.Meta.BatchID, &received, &e.Fingerprint, &trace, &riders)
+	e.Chunk, err = read("entry", value, &e.Meta.Origin, &e.Meta.BatchID, &received, &e.Fingerprint, &trace, &riders)
 	e.Meta.ReceivedAt, e.Trace = unpackTime(received), unpackTrace(trace)
 	if err != nil || riders == "" {
 		return err
@@ -200,7 +161,7 @@ func unpackTrace(text string) (t ingest.Trace) {
 
 // packLetter leaves the row uncompressed, so that the cap on letters and the
 // size of a page bound what a reader must hold.
-func (c *codec) packLetter(l *ingest.Letter) []byte {
+func (c codec) packLetter(l *ingest.Letter) []byte {
 	var flags []byte
 	for flag, set := range []bool{'a': l.Accepted, 'e': l.Event, 'o': l.Original != nil, 'r': l.Refused, 's': l.Suspect} {
 		if set {
@@ -211,9 +172,9 @@ func (c *codec) packLetter(l *ingest.Letter) []byte {
 		string(l.Reason.Code), l.Reason.Column, l.Reason.Message, string(flags), string(l.Original), string(l.EventID[:]), strings.Join(l.Masks, "\n")), l.Row...)
 }
 
-func (c *codec) unpackLetter(id, value string) (l ingest.Letter, err error) {
+func unpackLetter(id, value string) (l ingest.Letter, err error) {
 	var received, code, flags, original, eventID, masks string
-	l.Row, err = c.unpack("dead letter", value, &l.Origin, &l.BatchID, &received, &code, &l.Reason.Column, &l.Reason.Message, &flags, &original, &eventID, &masks)
+	l.Row, err = unpack("dead letter", value, &l.Origin, &l.BatchID, &received, &code, &l.Reason.Column, &l.Reason.Message, &flags, &original, &eventID, &masks)
 	copy(l.EventID[:], eventID)
 	if masks != "" {
 		l.Masks = strings.Split(masks, "\n")
@@ -238,13 +199,13 @@ func (c *codec) unpackLetter(id, value string) (l ingest.Letter, err error) {
 
 // A receipt is stored with its verdicts as the API writes them, which is a
 // format that never breaks.
-func (c *codec) packReceipt(r *ingest.Record) []byte {
+func (c codec) packReceipt(r *ingest.Record) []byte {
 	verdicts, _ := json.Marshal(&r.Verdicts) // Strings and integers always encode.
 	return c.pack(verdicts, r.BatchID)
 }
 
-func (c *codec) unpackReceipt(value string, s *ingest.Stored) error {
-	verdicts, err := c.unpack("receipt", value, &s.BatchID)
+func unpackReceipt(value string, s *ingest.Stored) error {
+	verdicts, err := unpack("receipt", value, &s.BatchID)
 	if err != nil {
 		return err
 	}
@@ -264,7 +225,7 @@ type storedColumn struct {
 	Virtual   bool       `json:"virtual,omitempty"`
 }
 
-func (c *codec) packSchema(schema table.Schema) []byte {
+func (c codec) packSchema(schema table.Schema) []byte {
 	columns := make([]storedColumn, len(schema))
 	for i, col := range schema {
 		t := col.Type
@@ -274,8 +235,8 @@ func (c *codec) packSchema(schema table.Schema) []byte {
 	return c.pack(text)
 }
 
-func (c *codec) unpackSchema(value string) (schema table.Schema, err error) {
-	text, err := c.unpack("schema", value)
+func unpackSchema(value string) (schema table.Schema, err error) {
+	text, err := unpack("schema", value)
 	if err != nil {
 		return nil, err
 	}

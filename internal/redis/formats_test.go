@@ -99,7 +99,7 @@ func TestStoredSampleOpensWhole(t *testing.T) {
 	r.check(err)
 	r.equal("suspects", []any{span.To, span.Refused, string(span.Entries[0].Rows)}, []any{int64(1), int64(1), "done\n"})
 	entries, rows := s.read()
-	r.equal("rows", rows, "a b"+strings.Repeat(" long", 200)+strings.Repeat(" quick", 200))
+	r.equal("rows", rows, "a b"+strings.Repeat(" long", 200))
 	r.equal("entry", []any{entries[0].Meta, entries[0].Fingerprint, entries[0].Withdrawn}, []any{sampleMeta(), sampleSchema().Fingerprint(), []int{1}})
 	r.equal("trace", entries[0].Trace, sampleTrace())
 	r.equal("riders", entries[0].Riders, sampleRiders())
@@ -127,7 +127,6 @@ func writeTheSample(t *testing.T) {
 	s.commit()
 	r.put("a b", keyed("k"), withIDs, atOffset("p", 0), sampled, rejecting("x:A"), func(rec *ingest.Record) { rec.Letters = nil })
 	r.put(strings.Repeat("long ", 200), sampled)
-	open(t, server.URL(), func(c *Config) { c.Journal = false }).put(strings.Repeat("quick ", 200), sampled) // with S2
 	entries, _ := s.read()
 	_, err := s.lane.Withdraw(r.ctx, entries[0].Offset, []int{1}, []ingest.Letter{sampleLetter()})
 	r.check(err)
@@ -182,7 +181,7 @@ func TestDataOfALaterReleaseIsLeftAlone(t *testing.T) {
 	if e := r.refuses(ingest.JournalDown, "b"); e.Unknown || !strings.Contains(e.Cause.Error(), "upgrade") {
 		t.Errorf("got %+v", e)
 	}
-	if err := r.codec.unpackEntry("\x02", new(ingest.Entry)); !strings.Contains(explain(err).Error(), "upgrade") {
+	if err := unpackEntry("\x02", new(ingest.Entry)); !strings.Contains(explain(err).Error(), "upgrade") {
 		t.Errorf("got %v", explain(err))
 	}
 }

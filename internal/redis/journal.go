@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -19,7 +20,7 @@ type Journal struct {
 	cfg     Config
 	link    *link
 	scripts scripts
-	codec   *codec
+	codec   codec
 	log     *slog.Logger
 	// owner names this process in leases. The instance alone would let a
 	// restarted process take its dead predecessor's session for its own.
@@ -45,14 +46,9 @@ func Open(cfg Config) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	codec, err := newCodec()
-	if err != nil {
-		topology.close()
-		return nil, err
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	j := &Journal{
-		cfg: cfg, scripts: loadScripts(), codec: codec, log: cfg.Logger, stop: stop,
+		cfg: cfg, scripts: loadScripts(), codec: codec{chunk.NewPacker()}, log: cfg.Logger, stop: stop,
 		link:    &link{topology: topology, waitFor: cfg.WaitFor, timeout: cfg.Timeout, queues: map[queueID]*queue{}},
 		owner:   cfg.Instance + " " + ingest.NewNonce(),
 		events:  cfg.Prefix + ":events",
@@ -83,7 +79,6 @@ func (j *Journal) Close() {
 	j.link.topology.close() // This cuts short whatever is under way.
 	j.running.Wait()
 	j.link.close()
-	j.codec.close()
 }
 
 // tableKey returns the key that all of a table's keys extend. The braces make
@@ -160,7 +155,7 @@ func (j *Journal) NextOffset(ctx context.Context, name table.Name, origin, produ
 func (j *Journal) Schema(ctx context.Context, name table.Name) (table.Schema, error) {
 	_, r, err := j.link.run(ctx, j.call(j.scripts.schema, name))
 	if value := r.text(); value != "" {
-		return j.codec.unpackSchema(value)
+		return unpackSchema(value)
 	}
 	return nil, err
 }

@@ -128,7 +128,7 @@ func (l *lane) entries(list reply, epoch string) ([]ingest.Entry, error) {
 		item, e := list.list(), &entries[i]
 		e.Offset.Epoch, e.Offset.Entry, e.Count, e.Offset.Nonce = epoch, item.int(), int(item.int()), item.text()
 		e.StoredAt = now.Add(-time.Duration(max(item.int()-1, 0)) * time.Millisecond)
-		if err := l.journal.codec.unpackEntry(item.text(), e); err != nil {
+		if err := unpackEntry(item.text(), e); err != nil {
 			return nil, &ingest.ChannelError{Remedy: ingest.Escalate, Err: fmt.Errorf("offset %d: %w", e.Offset.Entry, explain(err))}
 		}
 		for withdrawal := range strings.FieldsSeq(item.text()) {

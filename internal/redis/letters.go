@@ -128,7 +128,7 @@ func (d deadLetters) fetch(ctx context.Context, c *call) ([]ingest.Letter, int64
 	letters := make([]ingest.Letter, len(list))
 	for i := range letters {
 		item := list.list()
-		if letters[i], err = d.codec.unpackLetter(item.text(), item.text()); err != nil {
+		if letters[i], err = unpackLetter(item.text(), item.text()); err != nil {
 			return nil, 0, err
 		}
 	}

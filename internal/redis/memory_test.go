@@ -40,28 +40,23 @@ func BenchmarkRetryMemory(b *testing.B) {
 	}
 }
 
-func TestEntriesAreCompressedHarderOnceTheyPileUp(t *testing.T) {
+func TestEntriesAreStoredAndReadPacked(t *testing.T) {
 	server := redistest.Start(t)
-	r := open(t, server.URL(), func(c *Config) { c.MaxBytes = 1 << 20 })
-	stored := func() int64 {
-		bytes, _ := server.Client.HGet(r.ctx, tableKey("snowgate", events()), "bytes").Int64() // 0 at first
-		return bytes
+	r, random := open(t, server.URL()), rand.NewChaCha8([32]byte{})
+	var words []string
+	for range 100 {
+		_, event := pageView(random)
+		words = append(words, strings.Fields(event)...)
 	}
-	random := rand.NewChaCha8([32]byte{})
-	var sent []string
-	var sizes []int64
-	for stored() < r.cfg.MaxBytes/16 {
-		before, first := stored(), len(sent)
-		for range 100 {
-			_, event := pageView(random)
-			sent = append(sent, strings.Fields(event)...)
-		}
-		r.put(strings.Join(sent[first:], " "))
-		sizes = append(sizes, stored()-before)
+	sent := strings.Join(words, " ")
+	r.put(sent)
+	if stored, _ := server.Client.HGet(r.ctx, tableKey("snowgate", events()), "bytes").Int(); stored > len(sent)/3 {
+		t.Errorf("%d bytes of rows take %d", len(sent), stored)
 	}
-	if first, last := sizes[0], sizes[len(sizes)-1]; last > first*3/4 {
-		t.Errorf("the first entry took %d bytes, and the last still %d", first, last)
-	}
-	_, rows := r.ship().read()
-	r.equal("the rows are whole", rows == strings.Join(sent, " "), true)
+	s := r.ship()
+	entries, _, err := s.lane.Read(r.ctx, s.cursor, 1)
+	r.check(err)
+	r.equal("the shipper gets them packed", entries[0].Packed != nil, true)
+	_, rows := s.read()
+	r.equal("the rows are whole", rows == sent, true)
 }

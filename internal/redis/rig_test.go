@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/table"
 )
@@ -60,7 +61,7 @@ func record(words string, change ...func(*ingest.Record)) *ingest.Record {
 		Verdicts: ingest.Verdicts{Accepted: len(rows), Errors: []ingest.RowError{}}, Advance: len(rows),
 	}
 	if len(rows) > 0 {
-		r.Entries = []ingest.Entry{{Rows: []byte(strings.Join(rows, "\n") + "\n"), Count: len(rows), Meta: r.Meta, Offset: ingest.Offset{Nonce: ingest.NewNonce()}}}
+		r.Entries = []ingest.Entry{{Chunk: chunk.Chunk{Rows: []byte(strings.Join(rows, "\n") + "\n")}, Count: len(rows), Meta: r.Meta, Offset: ingest.Offset{Nonce: ingest.NewNonce()}}}
 	}
 	for _, f := range change {
 		f(r)
@@ -159,6 +160,7 @@ func (s *shipping) read() ([]ingest.Entry, string) {
 	s.check(err)
 	var words []string
 	for _, e := range entries {
+		s.check(e.Unpack())
 		words = append(words, strings.Fields(string(e.Rows))...)
 	}
 	return entries, strings.Join(words, " ")

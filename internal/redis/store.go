@@ -124,21 +124,12 @@ func (j *Journal) storeCall(r *ingest.Record, parts []*ingest.Record, proof stri
 	c.args = append(c.args, len(r.Entries))
 	for i := range r.Entries {
 		e := &r.Entries[i]
-		data := j.codec.packEntry(j.compression(), e, r.Fingerprint)
+		data := j.codec.packEntry(e, r.Fingerprint)
 		c.args = append(c.args, e.Offset.Nonce, e.Count, len(e.Rows), data)
 		entryBytes += len(data)
 	}
 	c.size += len(r.IDs)*idWeight + entryBytes
 	return c, entryBytes
-}
-
-// compression spends time on an entry's size only when entries pile up. Until
-// then, each is gone within seconds.
-func (j *Journal) compression() byte {
-	if j.cfg.Retain == 0 && j.tables.bytes() < j.cfg.MaxBytes/32 {
-		return withS2
-	}
-	return withZstd
 }
 
 // appendKeys adds the records that have an idempotency key, each with the span of
@@ -182,7 +173,7 @@ func (j *Journal) readReplay(value string, s *ingest.Stored) error {
 	if _, err := fmt.Sscan(line, &s.Ticket.Lane, &s.Ticket.From, &s.Ticket.To, &kept); err != nil {
 		return fmt.Errorf("read a key's record: %w", err)
 	}
-	err := j.codec.unpackReceipt(receipt, s)
+	err := unpackReceipt(receipt, s)
 	noteLetters(s, kept == 1)
 	return err
 }

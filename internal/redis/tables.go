@@ -69,13 +69,6 @@ func (s *tableSet) allowanceOf(t *knownTable) int64 {
 	return min(s.maxBytes-(s.total-own), max(s.reserve(), shared))
 }
 
-// bytes returns what all tables hold.
-func (s *tableSet) bytes() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.total
-}
-
 // usage returns the bytes of all tables, and the least that one may still add.
 func (s *tableSet) usage() (bytes, free int64) {
 	s.mu.Lock()

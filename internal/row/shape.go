@@ -108,7 +108,6 @@ func (w *writer) checkShaped(i int) (end int, want string) {
 		if row = w.maskRow(row); row == nil {
 			return end, ""
 		}
-		clear(w.guesses) // they may be slices of the last masked row
 	}
 	w.in, w.masked = row, row
 	for _, col := range w.checker.shape.derived {

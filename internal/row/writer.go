@@ -52,13 +52,15 @@ type writer struct {
 	metadataError *Error
 }
 
-// A guess is the key that came at some place in the last row. The rows of a
-// body mostly list their keys in one order, so one comparison usually replaces
-// reading the key and looking it up.
+// A guess is the key that came at some place in the last row, of this body or an
+// earlier one. A table's rows mostly list their keys in one order, so one
+// comparison usually replaces reading the key and looking it up.
 type guess struct {
-	text   []byte // as sent, from the opening quote to the colon
+	text   []byte // a copy, from the opening quote to the colon
 	column *column
 }
+
+const longestGuess = 128 // bytes
 
 func newWriter(c *Checker) writer {
 	var shaping shaper
@@ -76,7 +78,6 @@ func newWriter(c *Checker) writer {
 
 // release lets go of the body and of buffers that one large row has grown.
 func (w *writer) release() {
-	clear(w.guesses)
 	w.zones.Reset()
 	w.shaper.release()
 	w.in, w.rejection, w.sawUnknown = nil, nil, false
@@ -209,7 +210,9 @@ func (w *writer) readKey(start int, next *guess) (col *column, end int) {
 	case col.source != nil:
 		return w.derivedKey(col, start, i)
 	}
-	*next = guess{text: w.in[start : i+1], column: col}
+	if i-start < longestGuess {
+		*next = guess{text: append(next.text[:0], w.in[start:i+1]...), column: col}
+	}
 	return col, i + 1
 }
 

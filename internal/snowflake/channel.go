@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -71,7 +72,7 @@ func (c *Client) Open(ctx context.Context, name table.Name, channelName string, 
 	return ch, status, nil
 }
 
-func (ch *channel) Append(ctx context.Context, rows [][]byte, first, last string) error {
+func (ch *channel) Append(ctx context.Context, rows []chunk.Chunk, first, last string) error {
 	if ch.token == "" {
 		return opAppend.failed(ingest.Reopen, errors.New("an earlier call may have spent the continuation token"))
 	}
@@ -83,7 +84,7 @@ func (ch *channel) Append(ctx context.Context, rows [][]byte, first, last string
 }
 
 // send makes an append, and returns the continuation token that follows it.
-func (ch *channel) send(ctx context.Context, rows [][]byte, first, last string) (string, error) {
+func (ch *channel) send(ctx context.Context, rows []chunk.Chunk, first, last string) (string, error) {
 	query := url.Values{
 		"continuationToken": {ch.token},
 		"startOffsetToken":  {first},
@@ -109,15 +110,16 @@ func (ch *channel) send(ctx context.Context, rows [][]byte, first, last string) 
 }
 
 // post sends rows to a channel of either kind.
-func (c *Client) post(ctx context.Context, path string, rows [][]byte) (reply, error) {
-	body, err := c.compressor.compress(ctx, rows)
-	if errors.Is(err, errTooLarge) {
-		return reply{}, opAppend.failed(ingest.Split, err)
-	} else if err != nil {
-		return reply{}, opAppend.failed(ingest.Retry, err)
+func (c *Client) post(ctx context.Context, path string, rows []chunk.Chunk) (reply, error) {
+	body, ok := c.bodies.Get().(*[]byte)
+	if !ok {
+		body = new([]byte)
 	}
-	defer c.compressor.release(body)
-	return c.call(ctx, request{op: opAppend, method: http.MethodPost, media: "application/x-ndjson", body: body.bytes, path: path})
+	defer c.bodies.Put(body)
+	if *body = c.packer.Gzip((*body)[:0], rows); len(*body) > c.maxRequest {
+		return reply{}, opAppend.failed(ingest.Split, fmt.Errorf("the rows are too large for one request: they compress to more than %d bytes", c.maxRequest))
+	}
+	return c.call(ctx, request{op: opAppend, method: http.MethodPost, media: "application/x-ndjson", body: *body, path: path})
 }
 
 func (ch *channel) Status(ctx context.Context) (ingest.ChannelStatus, error) {

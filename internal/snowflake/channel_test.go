@@ -2,6 +2,7 @@ package snowflake
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -16,17 +17,14 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
 func decompress(t *testing.T, body []byte) string {
 	t.Helper()
-	decoder := must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)))
-	defer decoder.Close()
-	rows, err := decoder.DecodeAll(body, nil)
+	rows, err := io.ReadAll(must(gzip.NewReader(bytes.NewReader(body))))
 	wantOK(t, err)
 	return string(rows)
 }
@@ -41,7 +39,7 @@ func TestAppendSendsRowsUnderTheLatestToken(t *testing.T) {
 	s, c := scripted(t)
 	ch := open(t, c)
 	wantOK(t, ch.Append(t.Context(), lines(`{"A":0}`), "0", "0"))
-	wantOK(t, ch.Append(t.Context(), [][]byte{[]byte("{\"A\":1}\n{\"A\":2}"), nil, []byte("{\"A\":3}\n")}, "1:a b", "1:c&d"))
+	wantOK(t, ch.Append(t.Context(), []chunk.Chunk{{Packed: c.packer.Pack(nil, []byte("{\"A\":1}\n{\"A\":2}\n"))}, {}, {Rows: []byte("{\"A\":3}\n")}}, "1:a b", "1:c&d"))
 
 	got := s.requests(opAppend)[1]
 	if rows := decompress(t, got.body); rows != "{\"A\":1}\n{\"A\":2}\n{\"A\":3}\n" {
@@ -53,7 +51,7 @@ func TestAppendSendsRowsUnderTheLatestToken(t *testing.T) {
 		t.Errorf("sent to %s", got.RequestURI)
 	}
 	for name, want := range map[string]string{
-		"Accept": "application/json", "Content-Type": "application/x-ndjson", "Content-Encoding": "zstd",
+		"Accept": "application/json", "Content-Type": "application/x-ndjson", "Content-Encoding": "gzip",
 		"User-Agent": "snowgate/1.2.3", "X-Snowflake-Authorization-Token-Type": "OAUTH",
 	} {
 		if value := got.Header.Get(name); value != want {
@@ -152,19 +150,19 @@ func TestTransportCanNeitherReplayAnAppendNorReadItLate(t *testing.T) {
 
 func TestLimitCountsCompressedBytesAndIsCheckedLocally(t *testing.T) {
 	s, c := scripted(t, withToken, func(cfg *Config) { cfg.MaxRequest = 64 << 10 })
-	wantRemedy(t, open(t, c).Append(t.Context(), [][]byte{noise(1 << 20)}, "a", "b"), ingest.Split)
-	wantRemedy(t, open(t, c).Append(t.Context(), [][]byte{noise(64 << 10)}, "a", "b"), ingest.Split)
+	wantRemedy(t, open(t, c).Append(t.Context(), []chunk.Chunk{{Rows: noise(1 << 20)}}, "a", "b"), ingest.Split)
+	wantRemedy(t, open(t, c).Append(t.Context(), []chunk.Chunk{{Rows: noise(64 << 10)}}, "a", "b"), ingest.Split)
 	s.wantCount(t, opAppend, 0)
 
 	rows := bytes.Repeat([]byte("{\"A\":1}\n"), 1<<17)
-	wantOK(t, open(t, c).Append(t.Context(), [][]byte{rows}, "a", "b"))
+	wantOK(t, open(t, c).Append(t.Context(), []chunk.Chunk{{Rows: rows}}, "a", "b"))
 	if decompress(t, s.requests(opAppend)[0].body) != string(rows) {
-		t.Error("an encoder that had failed garbled the next append")
+		t.Error("a body that was too large garbled the next append")
 	}
 }
 
 func TestChannelsShareEncodersWithoutMixingRows(t *testing.T) {
-	const channels, appends = 4 * maxEncoders, 5
+	const channels, appends = 16, 5
 	s, c := scripted(t, withToken)
 	var wg sync.WaitGroup
 	for i := range channels {
@@ -198,18 +196,5 @@ func TestEveryCallTimesOut(t *testing.T) {
 				t.Errorf("%s ended after %s with %v", op, time.Since(start), err)
 			}
 		})
-	}
-}
-
-func BenchmarkCompress(b *testing.B) {
-	var rows []byte
-	for i := 0; len(rows) < 1<<20; i++ {
-		rows = fmt.Appendf(rows, `{"ID":%d,"USER":"user-%d","PRICE":%d.%02d,"AT":"2026-12-25T12:%02d:00"}`+"\n", i, i*7919%1000, i%500, i%97, i%60)
-	}
-	c, chunks := newCompressor(defaultMaxRequest), [][]byte{rows}
-	b.SetBytes(int64(len(rows)))
-	b.ReportAllocs()
-	for b.Loop() {
-		c.release(must(c.compress(b.Context(), chunks)))
 	}
 }

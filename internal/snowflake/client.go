@@ -13,8 +13,10 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -41,10 +43,13 @@ type Config struct {
 
 // A Client is one identity in one account. It is safe for concurrent use.
 type Client struct {
-	wire       *wire
-	signIn     *signIn
-	compressor *compressor
-	db         *sql.DB
+	wire   *wire
+	signIn *signIn
+	db     *sql.DB
+
+	packer     *chunk.Packer
+	bodies     sync.Pool // of *[]byte
+	maxRequest int
 }
 
 var (
@@ -74,7 +79,8 @@ func New(cfg Config) (*Client, error) {
 	return &Client{
 		wire:       w,
 		signIn:     newSignIn(id, w, cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))),
-		compressor: newCompressor(cmp.Or(cfg.MaxRequest, defaultMaxRequest)),
+		packer:     chunk.NewPacker(),
+		maxRequest: cmp.Or(cfg.MaxRequest, defaultMaxRequest),
 		db:         db,
 	}, nil
 }

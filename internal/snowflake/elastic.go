@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -26,7 +27,7 @@ func (c *Client) Elastic(name table.Name) ingest.Channel {
 	return &elastic{client: c, path: "/v2/streaming/data/" + schemaPath(name) + "/tables/" + escapeSegment(table.Display(name.Table)) + "/rows?"}
 }
 
-func (e *elastic) Append(ctx context.Context, rows [][]byte, first, last string) error {
+func (e *elastic) Append(ctx context.Context, rows []chunk.Chunk, first, last string) error {
 	if e.retries++; e.trying != first+last {
 		e.trying, e.requestID, e.retries = first+last, newRequestID(), 0
 	}

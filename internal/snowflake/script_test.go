@@ -15,6 +15,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -225,10 +226,10 @@ func perform(t *testing.T, c *Client, ch ingest.Channel, op operation) (err erro
 	return err
 }
 
-func lines(rows ...string) [][]byte {
-	chunks := make([][]byte, len(rows))
+func lines(rows ...string) []chunk.Chunk {
+	chunks := make([]chunk.Chunk, len(rows))
 	for i, row := range rows {
-		chunks[i] = []byte(row + "\n")
+		chunks[i].Rows = []byte(row + "\n")
 	}
 	return chunks
 }

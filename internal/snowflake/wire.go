@@ -89,7 +89,7 @@ func (w *wire) exchange(ctx context.Context, host url.URL, auth bearer, r reques
 	}
 	req.Header.Set("User-Agent", w.userAgent)
 	if r.op == opAppend {
-		req.Header.Set("Content-Encoding", "zstd")
+		req.Header.Set("Content-Encoding", "gzip")
 	}
 	if len(r.body) > 0 {
 		// GetBody stays nil: net/http cannot resend a body that it cannot rewind.
