@@ -49,6 +49,8 @@ type column struct {
 	Field
 	index  int
 	prefix string // "NAME":
+	short  short  // of prefix
+	usual  usual
 	write  valueRule
 	times  datetime.Reader
 	source path // of Rules.From
@@ -77,6 +79,8 @@ func NewChecker(schema table.Schema, rules Rules) *Checker {
 		if c.id = c.named(rules.DedupeBy); c.id == nil || c.id.Reserved {
 			c.id = nil
 			c.warn("dedupe_by: %s is no column that rows fill, so no row is taken for a duplicate", rules.DedupeBy)
+		} else {
+			c.id.usual = unusual // writeField notes where its value lies.
 		}
 	}
 	if rules.UnknownFields == Overflow && c.extra == nil {
@@ -92,6 +96,9 @@ func (c *Checker) addColumn(i int, described table.Column) {
 	col.Column, col.index = described, i
 	col.prefix = string(appendQuoted(nil, col.Name)) + ":"
 	col.write = ruleFor(col.Type.Kind)
+	if col.short = shortOf([]byte(col.prefix)); col.short.size > 0 {
+		col.usual = usualFor(col.Type.Kind)
+	}
 	col.times.TimeOfDay = col.Type.Kind == table.Time
 	switch {
 	case col.Virtual:

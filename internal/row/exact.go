@@ -53,8 +53,10 @@ func (w *writer) writeExactNumber(col *column, i int) int {
 	return w.writeNumber(col, i)
 }
 
+// alwaysSurvives is how many digits any double keeps.
+const alwaysSurvives = 15
+
 func (w *writer) writeExactFloat(col *column, i int) int {
-	const alwaysSurvives = 15 // digits
 	if end, whole, fraction := plainNumber(w.in, i); end != 0 && whole+fraction <= alwaysSurvives {
 		return w.writeFloat(col, i)
 	}

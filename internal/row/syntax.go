@@ -40,7 +40,17 @@ func skipSpace(in []byte, i int) int {
 	return i
 }
 
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// skipDigits looks at eight bytes at a time.
 func skipDigits(in []byte, i int) int {
+	for ; i+8 <= len(in); i += 8 {
+		// A digit becomes its value, to which 0x76 adds no high bit.
+		v := binary.LittleEndian.Uint64(in[i:i+8]) ^ ones*'0'
+		if found := (v | (v + ones*0x76)) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
 	for i < len(in) && isDigit(in[i]) {
 		i++
 	}
@@ -50,7 +60,6 @@ func skipDigits(in []byte, i int) int {
 // skipPlain returns the index of the first quote, backslash, control character
 // or byte beyond ASCII. It looks at eight bytes at a time.
 func skipPlain(in []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(in); i += 8 {
 		// Each subtraction sets the high bit of the bytes it looks for. A borrow
 		// can mark others too, but only after one that is rightly marked.

@@ -57,6 +57,7 @@ type writer struct {
 // comparison usually replaces reading the key and looking it up.
 type guess struct {
 	text   []byte // a copy, from the opening quote to the colon
+	short  short
 	column *column
 }
 
@@ -157,6 +158,9 @@ func (w *writer) writeRow(i int) int {
 		return w.finish(start, i+1, required)
 	}
 	for {
+		var filled int
+		i, next, filled = w.writeUsual(i, next)
+		required += filled
 		col := next.column
 		if col != nil && bytes.HasPrefix(in[i:], next.text) {
 			i += len(next.text)
@@ -211,7 +215,7 @@ func (w *writer) readKey(start int, next *guess) (col *column, end int) {
 		return w.derivedKey(col, start, i)
 	}
 	if i-start < longestGuess {
-		*next = guess{text: append(next.text[:0], w.in[start:i+1]...), column: col}
+		*next = guess{text: append(next.text[:0], w.in[start:i+1]...), short: shortOf(w.in[start : i+1]), column: col}
 	}
 	return col, i + 1
 }

@@ -87,8 +87,8 @@ func (m *Moment) AppendZoned(dst []byte, zone *time.Location, scale int) ([]byte
 	if minutes < 0 {
 		sign, minutes = '-', -minutes
 	}
-	dst = appendPair(append(m.appendTimestamp(dst, scale), sign), minutes/60)
-	return appendPair(append(dst, ':'), minutes%60), None
+	hour, minute := digits(minutes/60), digits(minutes%60)
+	return append(m.appendTimestamp(dst, scale), sign, hour[0], hour[1], ':', minute[0], minute[1]), None
 }
 
 func (m *Moment) anchor(zone *time.Location) Problem {
@@ -104,7 +104,11 @@ func (m *Moment) anchor(zone *time.Location) Problem {
 func (m *Moment) appendTimestamp(dst []byte, scale int) []byte {
 	dst = m.appendClock(append(m.appendDate(dst), 'T'))
 	if nano := truncate(m.nano, scale); nano != 0 {
-		dst = appendNanos(dst, nano)
+		if nano%1e6 == 0 { // as most are
+			dst = appendThree(append(dst, '.'), nano/1e6)
+		} else {
+			dst = appendNanos(dst, nano)
+		}
 		for dst[len(dst)-1] == '0' {
 			dst = dst[:len(dst)-1]
 		}
@@ -113,20 +117,22 @@ func (m *Moment) appendTimestamp(dst []byte, scale int) []byte {
 }
 
 func (m *Moment) appendDate(dst []byte) []byte {
-	dst = appendPair(appendPair(dst, m.year/100), m.year%100)
-	dst = appendPair(append(dst, '-'), m.month)
-	return appendPair(append(dst, '-'), m.day)
+	century, year, month, day := digits(m.year/100), digits(m.year%100), digits(m.month), digits(m.day)
+	return append(dst, century[0], century[1], year[0], year[1], '-', month[0], month[1], '-', day[0], day[1])
 }
 
 func (m *Moment) appendClock(dst []byte) []byte {
-	dst = appendPair(append(appendPair(dst, m.hour), ':'), m.minute)
-	return appendPair(append(dst, ':'), m.second)
+	hour, minute, second := digits(m.hour), digits(m.minute), digits(m.second)
+	return append(dst, hour[0], hour[1], ':', minute[0], minute[1], ':', second[0], second[1])
 }
 
 func appendNanos(dst []byte, nano int) []byte {
-	dst = append(dst, '.', pairs[nano/1e8*2+1])
-	dst = appendPair(appendPair(dst, nano/1e6%100), nano/1e4%100)
-	return appendPair(appendPair(dst, nano/100%100), nano%100)
+	return appendThree(appendThree(appendThree(append(dst, '.'), nano/1e6), nano/1e3%1e3), nano%1e3)
+}
+
+func appendThree(dst []byte, n int) []byte {
+	hundreds, rest := digits(n/100), digits(n%100)
+	return append(dst, hundreds[1], rest[0], rest[1])
 }
 
 const pairs = "00010203040506070809101112131415161718192021222324" +
@@ -134,7 +140,7 @@ const pairs = "00010203040506070809101112131415161718192021222324" +
 	"50515253545556575859606162636465666768697071727374" +
 	"75767778798081828384858687888990919293949596979899"
 
-func appendPair(dst []byte, n int) []byte { return append(dst, pairs[2*n], pairs[2*n+1]) }
+func digits(n int) string { return pairs[2*n : 2*n+2] }
 
 // truncate cuts and never rounds, so no value moves into the next second, day
 // or year.
