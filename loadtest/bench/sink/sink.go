@@ -6,7 +6,6 @@ package sink
 
 import (
 	"bufio"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -25,7 +25,7 @@ type Sink struct {
 	http.Handler
 	columns     []Column
 	commitDelay time.Duration
-	decoders    sync.Pool
+	decoder     decoder
 
 	mu       sync.Mutex
 	channels map[string]*channel
@@ -82,22 +82,25 @@ func (s *Sink) take(w http.ResponseWriter, r *http.Request) {
 	reply(w, object{"message": "OK"})
 }
 
-// A decoder is the buffers that count one body.
+// A decoder counts one body at a time. The sink shares its process with the load,
+// whose requests would be late if it took every core.
 type decoder struct {
+	sync.Mutex
 	zstd  *zstd.Decoder
 	lines *bufio.Reader
 }
 
 // count returns the number of lines in a request that start a JSON object.
 func (s *Sink) count(r *http.Request) (rows int64, err error) {
-	d, ok := s.decoders.Get().(*decoder)
-	if !ok {
-		d = &decoder{lines: bufio.NewReaderSize(nil, 64<<10)}
+	d := &s.decoder
+	d.Lock()
+	defer d.Unlock()
+	if d.lines == nil {
 		if d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)); err != nil {
 			return 0, err
 		}
+		d.lines = bufio.NewReaderSize(nil, 64<<10)
 	}
-	defer s.decoders.Put(d)
 	var body io.Reader = r.Body
 	switch r.Header.Get("Content-Encoding") {
 	case "zstd":
