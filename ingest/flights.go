@@ -49,7 +49,8 @@ func (s *shipper) appended(ctx context.Context, entries []Entry, start time.Time
 	}
 }
 
-// land tells the observer of the appends that the cursor has passed.
+// land tells the observer of the appends that the cursor has passed, and notes
+// their time for pollPause.
 func (s *shipper) land(cursor Offset) {
 	s.flights = slices.DeleteFunc(s.flights, func(a *Append) bool {
 		passed := a.Last.Epoch == cursor.Epoch && a.Last.Entry <= cursor.Entry

@@ -219,9 +219,9 @@ func (l *memoryLane) trim(n int) {
 		if len(l.reviews) == 0 { // or one may still read its rows
 			e.hold.budget.buffers.put(e.pooled)
 		}
-		*e = memoryEntry{}
 	}
-	if l.entries = l.entries[n:]; len(l.entries) == 0 {
+	// Moving the rest down keeps the room, where cutting would have push grow it anew.
+	if l.entries = slices.Delete(l.entries, 0, n); len(l.entries) == 0 {
 		l.entries, l.read = nil, nil // let go of what a burst made them grow to
 	}
 	if l.journal.waiting == 0 {
