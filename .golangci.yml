@@ -51,11 +51,12 @@ linters:
           list-mode: lax
           files: ["**/internal/row/*.go", "**/internal/row/**/*.go", "!$test"]
           allow:
+            - github.com/snowgate/snowgate/internal/phrase
             - github.com/snowgate/snowgate/internal/row
             - github.com/snowgate/snowgate/internal/table
           deny:
-            - {pkg: github.com/snowgate/snowgate, desc: internal/row is a leaf over internal/table}
-            - {pkg: net/http, desc: internal/row is a leaf over internal/table}
+            - {pkg: github.com/snowgate/snowgate, desc: internal/row is a leaf over internal/phrase and internal/table}
+            - {pkg: net/http, desc: internal/row knows nothing of HTTP}
         ddl:
           list-mode: lax
           files: ["**/internal/ddl/*.go", "!$test"]

@@ -91,10 +91,3 @@ func describe(in []byte, i int) string {
 	}
 	return excerpt(in[i:], maxQuotedValue)
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

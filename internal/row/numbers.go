@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/snowgate/snowgate/internal/phrase"
 	"github.com/snowgate/snowgate/internal/row/decimal"
 )
 
@@ -61,7 +62,7 @@ func (w *writer) rewriteNumber(col *column, i int) int {
 		return w.refuse(TypeMismatch, col, i, "which holds whole numbers")
 	}
 	if w.out, ok = n.AppendFixed(w.out, precision, scale); !ok {
-		return w.refuse(OutOfRange, col, i, "which holds "+count(precision-scale, "digit")+" before the point")
+		return w.refuse(OutOfRange, col, i, "which holds "+phrase.Count(precision-scale, "digit")+" before the point")
 	}
 	return end
 }
@@ -109,7 +110,7 @@ func (w *writer) writeFloat(col *column, i int) int {
 func (w *writer) writeVector(col *column, start int) int {
 	in, length := w.in, 0
 	if at(in, start) != '[' {
-		return w.refuse(TypeMismatch, col, start, "which takes an array of "+count(col.Type.Length, "number"))
+		return w.refuse(TypeMismatch, col, start, "which takes an array of "+phrase.Count(col.Type.Length, "number"))
 	}
 	if w.checker.rules.MaxDepth < 2 {
 		return w.tooDeep()
@@ -118,7 +119,7 @@ func (w *writer) writeVector(col *column, start int) int {
 	i := skipSpace(in, start+1)
 	for more := at(in, i) != ']'; more; length++ {
 		if length == col.Type.Length {
-			return w.reject(TypeMismatch, col, "%s is %s, which takes exactly %s; got more", col.Name, col.Type, count(length, "number"))
+			return w.reject(TypeMismatch, col, "%s is %s, which takes exactly %s; got more", col.Name, col.Type, phrase.Count(length, "number"))
 		}
 		if i = w.writeElement(col, i); i == stop {
 			return stop
@@ -132,7 +133,7 @@ func (w *writer) writeVector(col *column, start int) int {
 		return stop
 	}
 	if length != col.Type.Length {
-		return w.reject(TypeMismatch, col, "%s is %s, which takes exactly %s; got %d", col.Name, col.Type, count(col.Type.Length, "number"), length)
+		return w.reject(TypeMismatch, col, "%s is %s, which takes exactly %s; got %d", col.Name, col.Type, phrase.Count(col.Type.Length, "number"), length)
 	}
 	w.out = append(w.out, ']')
 	return i + 1

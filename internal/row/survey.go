@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/snowgate/snowgate/internal/phrase"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -168,7 +169,7 @@ func (v *Survey) checkRoom(key []byte) *Error {
 	}
 	return &Error{Code: UnknownField, Column: excerpt(key, maxQuotedKey), Message: fmt.Sprintf(
 		`a column for "%s" would give the table more than %s; put keys that vary inside one object, or raise the table's max_columns`,
-		excerpt(key, maxQuotedValue), count(v.maxColumns, "column"))}
+		excerpt(key, maxQuotedValue), phrase.Count(v.maxColumns, "column"))}
 }
 
 // Columns returns the columns to make, in the order in which their keys came.

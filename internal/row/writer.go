@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 
+	"github.com/snowgate/snowgate/internal/phrase"
 	"github.com/snowgate/snowgate/internal/row/datetime"
 )
 
@@ -328,7 +329,7 @@ func (w *writer) tooLarge() int {
 }
 
 func (w *writer) tooDeep() int {
-	return w.reject(TooDeep, w.field, "%s nests deeper than %s; flatten it or raise limits.max_depth", w.subject(), count(w.checker.rules.MaxDepth, "level"))
+	return w.reject(TooDeep, w.field, "%s nests deeper than %s; flatten it or raise limits.max_depth", w.subject(), phrase.Count(w.checker.rules.MaxDepth, "level"))
 }
 
 // subject names what is being read, for a message.
