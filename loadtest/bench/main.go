@@ -5,7 +5,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -93,7 +92,7 @@ func (b *bench) choose() ([]scenario, error) {
 	var names []string
 	for _, s := range all {
 		needed := slices.ContainsFunc(all, func(other scenario) bool {
-			return cmp.Or(other.halfOf, other.rateOf) == s.name && b.only.MatchString(other.name)
+			return other.halfOf == s.name && b.only.MatchString(other.name)
 		})
 		if names = append(names, s.name); needed || b.only.MatchString(s.name) {
 			chosen = append(chosen, s)
@@ -151,12 +150,9 @@ func (b *bench) run(ctx context.Context) error {
 
 func (b *bench) runOnce(ctx context.Context, report *report, c *outcome) error {
 	s := c.scenario
-	if leader := cmp.Or(s.halfOf, s.rateOf); leader != "" {
-		if s.rate = report.median(leader, rate); !(s.rate > 0) {
-			return fmt.Errorf("its rate comes from %s, which failed", leader)
-		}
-		if s.halfOf != "" {
-			s.rate /= 2
+	if s.halfOf != "" {
+		if s.rate = report.median(s.halfOf, rate) / 2; !(s.rate > 0) {
+			return fmt.Errorf("its rate comes from %s, which failed", s.halfOf)
 		}
 	}
 	return b.with(ctx, s, func(r *rig) error {

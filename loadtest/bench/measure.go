@@ -159,12 +159,13 @@ func (r *rig) observe(ctx context.Context, m *measurement) error {
 	return watchers.Wait()
 }
 
-// loadTime is longer for a backlog, so that a tenth of it is still many appends.
+// loadTime is longer for a backlog, so that a tenth of it is still many appends,
+// and for a slow commit, so that rows leave memory as fast as they come.
 func (r *rig) loadTime() time.Duration {
 	if r.stalls > 0 {
 		return 2 * r.bench.duration
 	}
-	return r.bench.duration
+	return max(r.bench.duration, 2*r.commitDelay)
 }
 
 // load sends the measured rows, and returns when the sink has the last.

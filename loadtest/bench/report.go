@@ -149,7 +149,7 @@ func (r *report) markdown() string {
 			notes = append(notes, fmt.Sprintf("%s had up to %s rows waiting.", c.Name, of(func(m measurement) float64 { return float64(m.Backlog) })))
 		}
 		speed, latency, spread := of(rate), of(p99), r.sorted(c.Name, cpu)
-		if c.scenario.rate == 0 && c.scenario.halfOf+c.scenario.rateOf == "" {
+		if c.scenario.rate == 0 && c.scenario.halfOf == "" {
 			speed, latency = speed+" (top)", "" // Flat out, the percentiles leave out the waiting.
 		}
 		p.row(c.Name, of(rowBytes), speed, of(cpu), number(spread[0])+" to "+number(spread[len(spread)-1]), of(redisCPU),

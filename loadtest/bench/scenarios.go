@@ -21,7 +21,6 @@ type scenario struct {
 	batch       int     // rows in a request
 	rate        float64 // rows a second; 0 is as fast as the connections go
 	halfOf      string  // the scenario whose rate, halved, is this one's
-	rateOf      string  // the scenario whose rate is this one's
 	connections int
 	tls, keyed  bool
 	badEvery    int // one row in so many is rejected
@@ -53,14 +52,10 @@ func scenarios(rate float64) (all []scenario) {
 		for _, p := range []program{bareEcho, benthos, fluentBit, snowgate} {
 			add(fmt.Sprint("top/", p, "/", batch), scenario{program: p, batch: batch, channels: 8, connections: topConcurrency})
 		}
+		add(fmt.Sprint("top/redis/", batch), scenario{durable: true, batch: batch, channels: 8, connections: topConcurrency})
 	}
-	for _, batch := range []int{100, 1000} {
-		// The work that Benthos does at its best. Two channels take that many bytes.
-		add(fmt.Sprint("matched/", batch), scenario{batch: batch, channels: 2, connections: topConcurrency, rateOf: fmt.Sprint("top/benthos/", batch)})
-	}
-	add("top/redis/100", scenario{durable: true, batch: 100, channels: 4, connections: topConcurrency})
 	add("latency/1", scenario{durable: true, batch: 1, halfOf: "redis/1"})
-	add("latency/100", scenario{durable: true, batch: 100, channels: 4, halfOf: "top/redis/100"})
+	add("latency/100", scenario{durable: true, batch: 100, channels: 8, halfOf: "top/redis/100"})
 
 	add("keyed/1", scenario{durable: true, batch: 1, keyed: true})
 	add("tls/1", scenario{batch: 1, tls: true})

@@ -37,13 +37,13 @@ func (r *report) judge() (targets []target) {
 	compare := func(what string, of figure, a, b string, within func(string, float64, float64) target, bound float64) {
 		add(within(fmt.Sprintf("%s: %s ÷ %s", what, a, b), r.median(a, of)/r.median(b, of), bound), a, b)
 	}
-	for _, batch := range []string{"/100", "/1000"} {
-		compare("CPU", cpu, "benthos"+batch, "snowgate"+batch, atLeast, 6)
-		compare("Peak memory", peak, "snowgate"+batch, "benthos"+batch, atMost, 0.5)
-		compare("CPU", cpu, "fluent-bit"+batch, "snowgate"+batch, atLeast, 3)
-		compare("CPU", cpu, "top/benthos"+batch, "top/snowgate"+batch, atLeast, 6)
-		compare("Peak memory", peak, "matched"+batch, "top/benthos"+batch, atMost, 0.5)
-		compare("CPU", cpu, "top/fluent-bit"+batch, "top/snowgate"+batch, atLeast, 3)
+	for _, load := range []string{"top/", ""} {
+		for _, batch := range []string{"/100", "/1000"} {
+			ours := load + "snowgate" + batch
+			compare("CPU", cpu, load+"benthos"+batch, ours, atLeast, 6)
+			compare("Peak memory", peak, ours, load+"benthos"+batch, atMost, 0.5)
+			compare("CPU", cpu, load+"fluent-bit"+batch, ours, atLeast, 3)
+		}
 	}
 	compare("CPU", cpu, "snowgate/1", "echo/1", atMost, 1.3)
 	compare("CPU", cpu, "redis/100", "snowgate/100", atMost, 2)
