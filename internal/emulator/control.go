@@ -45,10 +45,12 @@ func (e *Emulator) QueryAs(ctx context.Context, role, script string) (*Result, e
 	switch {
 	case len(statements) == 0:
 		return nil, badRequest("there is no statement to run")
-	case len(statements) == 1 && dialect.NewParser(script).At("USE"):
+	case len(statements) == 1 && dialect.NewParser(statements[0].Text).At("USE"):
 		return nil, badRequest("USE would not outlast this request; send the statements that need it in the same script")
 	case len(statements) == 1:
-		statements[0].Text = script // so that an error's position is one in what was sent
+		// What comes before it stays, so that an error's position is one in what was sent.
+		only := &statements[0]
+		only.Text = strings.ReplaceAll(script[:only.Start], ";", " ") + only.Text
 	}
 	var result *warehouse.Result
 	for i, s := range statements {
