@@ -153,3 +153,16 @@ func TestUsersAndGrantsOutlastARestart(t *testing.T) {
 		show users ==> name: none
 		use role sysadmin ==> error: not assigned to the executing user`)
 }
+
+func TestIfExistsTakesAHiddenTableForAMissingOne(t *testing.T) {
+	w := open(t, "")
+	script(t, w, `
+		create role outsider
+		create table t as select 1 as n`)
+	scriptIn(t, w, &Session{Scope: Home(), Role: "OUTSIDER", Checked: true}, `
+		truncate table t ==> error: does not exist
+		truncate table if exists t
+		alter table if exists t add column m int
+		drop table if exists t`)
+	script(t, w, `select * from t ==> 1`)
+}

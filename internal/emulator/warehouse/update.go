@@ -79,7 +79,7 @@ func (x *execution) filter(t *translator, target relation, keyword string) (s *s
 func truncate(x *execution) *Result {
 	x.Accept("TABLE")
 	optional := x.Accept("IF EXISTS")
-	if name := x.name(KindTable); !optional || x.catalog[name] != nil {
+	if name := x.name(KindTable); !optional || x.catalog.exists(x.rights(), name) {
 		x.exec("DELETE FROM " + x.withStorage(x.permitted("TRUNCATE", name, KindTable)).storage())
 	}
 	return done()
