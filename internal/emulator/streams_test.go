@@ -1,6 +1,9 @@
 package emulator
 
 import (
+	"bytes"
+	"compress/gzip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -116,6 +119,41 @@ func TestAppendsKeepToTheLimits(t *testing.T) {
 	if !admitted(time.Second, 20_000_000) || admitted(time.Second, 1) {
 		t.Error("the next second must take exactly 20,000,000 bytes")
 	}
+}
+
+func TestADamagedGzipBodyIsRefusedWhole(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	// Far more than a reader's window, so most rows come out before the trailer is seen.
+	if _, err := w.Write([]byte(row(1) + strings.Repeat("\n", 1<<20) + row(2))); err != nil {
+		t.Fatal(err)
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	good, trailer := packed.Bytes(), packed.Len()-8
+	flipped := func(at int) []byte {
+		body := slices.Clone(good)
+		body[at] ^= 1
+		return body
+	}
+
+	c := streamingClient(t)
+	for damage, body := range map[string][]byte{
+		"a wrong CRC":         flipped(trailer),
+		"a wrong size":        flipped(trailer + 4),
+		"no trailer":          good[:trailer],
+		"half a trailer":      good[:trailer+4],
+		"bytes after the end": append(slices.Clone(good), row(3)...),
+	} {
+		if r := c.append("bad", string(body), "Content-Encoding", "gzip"); r.status != 400 || !strings.Contains(r.body, "cannot be read") {
+			t.Errorf("a body with %s got %d %s", damage, r.status, r.body)
+		}
+	}
+	// The token is unspent, or these rows would vanish.
+	c.append("good", string(good), "Content-Encoding", "gzip").want(200, "")
+	c.await("good").want(200, `"rows_parsed":2,`)
+	c.wantSQL("select n from t", "1|2")
 }
 
 func TestCommittedStateOutlivesARestart(t *testing.T) {
