@@ -96,7 +96,7 @@ func TestPrintedLinesLandRowsThatOutliveARestart(t *testing.T) {
 		if err := json.NewDecoder(resp.Body).Decode(&receipt); err != nil || receipt.Accepted != 2 || len(receipt.Errors) != 1 || receipt.Errors[0].Column != "PRICE" {
 			t.Errorf("got %s, %+v, %v", resp.Status, receipt, err)
 		}
-		find(t, `stand-in, which keeps nothing`, greeting)
+		find(t, `stand-in, which keeps nothing.*\n.*Redis was wiped is therefore expected`, greeting)
 	}, "--commit-delay", "300ms") // The stop finds the rows uncommitted.
 	key, _ := os.ReadFile(filepath.Join(dir, "key.p8"))
 

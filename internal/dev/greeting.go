@@ -24,7 +24,8 @@ const (
 func greet(w io.Writer, gatewayURL, emulatorURL string, hasRedis, standIn bool) {
 	var redisNote, letters string
 	if standIn {
-		redisNote = "Redis is an embedded stand-in, which keeps nothing across a restart; --redis URL names a real one\n"
+		redisNote = "Redis is an embedded stand-in, which keeps nothing across a restart; --redis URL names a real one\n" +
+			"After a restart, a notice in \"snowgate status\" that Redis was wiped is therefore expected\n"
 	}
 	if hasRedis {
 		letters = fmt.Sprintf("See the bad one, which is kept as a dead letter:\n\n  curl -sS %s -H 'Authorization: Bearer %s'\n\n",
