@@ -103,9 +103,9 @@ func query(ctx context.Context, address, role, script string) (*result, error) {
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-		var problem struct{ Message, Error string }
+		var problem struct{ Message string }
 		_ = json.Unmarshal(body, &problem) // anything else is shown as it came
-		return nil, errors.New(cmp.Or(problem.Message, problem.Error, resp.Status+": "+string(body)))
+		return nil, errors.New(cmp.Or(problem.Message, resp.Status+": "+string(body)))
 	}
 	var res result
 	if err := json.NewDecoder(resp.Body).Decode(&res); err != nil {

@@ -19,6 +19,7 @@ import (
 
 const (
 	maxJWTLifetime = time.Hour
+	tokenLifetime  = 10 * time.Minute // of streaming tokens and SQL sessions
 	userPrefix     = "user/"
 )
 
@@ -28,7 +29,6 @@ type authority struct {
 	anyAccount bool
 	warehouse  *warehouse.Warehouse // knows the users that CREATE USER made
 	users      map[string]*user
-	lifetime   time.Duration
 	secret     []byte
 	epoch      atomic.Int64 // tokens of an earlier epoch have expired
 	skew       atomic.Int64 // how far its clock is ahead, as a time.Duration
@@ -53,7 +53,6 @@ func newAuthority(ctx context.Context, w *warehouse.Warehouse, cfg Config) (*aut
 		anyAccount: cfg.AnyAccount,
 		warehouse:  w,
 		users:      map[string]*user{},
-		lifetime:   cmp.Or(cfg.TokenLifetime, 10*time.Minute),
 		secret:     []byte(rand.Text() + rand.Text()),
 	}
 	for _, configured := range cfg.Users {
@@ -169,7 +168,7 @@ func (a *authority) issue(audience, subject string, caller warehouse.Session) (s
 	now := a.now()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, issuedClaims{jwt.RegisteredClaims{
 		ID: rand.Text(), Subject: subject, Audience: jwt.ClaimStrings{audience},
-		IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(a.lifetime)),
+		IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(tokenLifetime)),
 	}, a.epoch.Load(), caller}).SignedString(a.secret)
 }
 

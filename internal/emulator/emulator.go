@@ -33,9 +33,6 @@ type Config struct {
 
 	// AnyAccount takes a JWT whichever account it names.
 	AnyAccount bool
-
-	// TokenLifetime bounds streaming tokens and SQL sessions; default 10 minutes.
-	TokenLifetime time.Duration
 }
 
 // A User can sign in with any of its keys or tokens, and may then do anything.

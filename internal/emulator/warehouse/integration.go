@@ -144,7 +144,7 @@ func alterIntegration(x *execution, o *Object) *Result {
 	return done()
 }
 
-// integration reads the name of an integration that the session is about to use.
+// integration finds an integration that the session is about to use.
 func (x *execution) integration(category, name string) *Object {
 	o := x.permitted(usage, global(kindIntegration, name), kindIntegration)
 	if o.Category != category {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
-	"strings"
 
 	"github.com/snowgate/snowgate/internal/emulator/dialect"
 )
@@ -101,12 +100,7 @@ func (x *execution) copyInto(o *Object) {
 }
 
 func onErrorSetting(x *execution) string {
-	action := x.OneOf("CONTINUE")
-	if action == "" && x.AtIdentifier() {
-		action = x.Identifier()
-	} else if action == "" {
-		action = strings.ToUpper(x.Text())
-	}
+	action := x.keyword()
 	if !regexp.MustCompile(`^(CONTINUE|SKIP_FILE(_\d+%?)?)$`).MatchString(action) {
 		dialect.Fail(dialect.CodeArguments, "invalid value [%s] for ON_ERROR; a pipe takes CONTINUE, SKIP_FILE, SKIP_FILE_n or 'SKIP_FILE_n%%'", action)
 	}

@@ -75,17 +75,24 @@ func numberSetting(least, most int) func(*execution) string {
 // oneOfSetting takes one of words, in any case and in quotes or not.
 func oneOfSetting(words ...string) func(*execution) string {
 	return func(x *execution) string {
-		word := x.OneOf(words...)
-		if word == "" && x.AtIdentifier() {
-			word = x.Identifier()
-		} else if word == "" {
-			word = strings.ToUpper(x.Text())
-		}
+		word := x.keyword(words...)
 		if !slices.Contains(words, word) {
 			dialect.Fail(dialect.CodeArguments, "invalid value [%s]; give one of %s", word, strings.Join(words, ", "))
 		}
 		return word
 	}
+}
+
+// keyword reads a word in any case and in quotes or not. Those given may be
+// spelled as no identifier can.
+func (x *execution) keyword(words ...string) string {
+	if word := x.OneOf(words...); word != "" {
+		return word
+	}
+	if x.AtIdentifier() {
+		return x.Identifier()
+	}
+	return strings.ToUpper(x.Text())
 }
 
 // listSetting reads strings in parentheses, and keeps them between commas.

@@ -1,6 +1,7 @@
 // Package warehouse is the emulator's database: a catalog of Snowflake objects
-// whose rows live in DuckDB, and the statements that work on them. It knows
-// nothing of HTTP, channels or faults.
+// whose rows live in DuckDB, and the statements that work on them. It stores
+// channels and loads their rows, but knows nothing of HTTP, tokens or when a
+// commit is due.
 //
 // DuckDB never sees a user's names or SQL. Tables and columns go by number,
 // and every query is translated with its Snowflake types worked out here.
