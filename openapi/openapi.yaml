@@ -250,7 +250,9 @@ paths:
       summary: Watch every table
       description: |
         The lanes and the number of dead letters of each table that the key
-        covers, without columns, for a caller that polls. Needs an admin key.
+        covers, for a caller that polls. It looks up no columns, so a table that
+        cannot be described shows that only in the lanes where rows wait. Needs
+        an admin key.
       parameters:
         - $ref: "#/components/parameters/RequestID"
       responses:
@@ -717,7 +719,7 @@ paths:
           headers:
             X-Request-Id: {$ref: "#/components/headers/RequestID"}
             Content-Security-Policy:
-              description: Allows the page's own files and calls to this gateway, and nothing else.
+              description: Allows the page's own script and style, calls to this gateway, and nothing else.
               required: true
               schema: {type: string}
           content:
@@ -1172,7 +1174,9 @@ components:
           description: What becomes of a key that no column takes.
         columns:
           type: array
-          description: In the table's order.
+          description: >-
+            In the table's order. Empty if the table is gone or Snowflake cannot describe it now,
+            and `unknown_fields` then means nothing. The route of one table then gives a problem, unless rows wait in its lanes.
           items: {$ref: "#/components/schemas/Column"}
         lanes:
           type: array

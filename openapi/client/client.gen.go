@@ -867,7 +867,7 @@ type State string
 
 // Table A table as the gateway sees it.
 type Table struct {
-	// Columns In the table's order.
+	// Columns In the table's order. Empty if the table is gone or Snowflake cannot describe it now, and `unknown_fields` then means nothing. The route of one table then gives a problem, unless rows wait in its lanes.
 	Columns []Column `json:"columns"`
 
 	// Files The pipe that loads files from cloud storage. Only a table with a `files` setting has one.
@@ -1217,7 +1217,9 @@ type ClientInterface interface {
 	// GetOverview Watch every table
 	//
 	// The lanes and the number of dead letters of each table that the key
-	// covers, without columns, for a caller that polls. Needs an admin key.
+	// covers, for a caller that polls. It looks up no columns, so a table that
+	// cannot be described shows that only in the lanes where rows wait. Needs
+	// an admin key.
 	//
 	// Corresponds with GET /v1/overview (the `GetOverview` operationId).
 	GetOverview(ctx context.Context, params *GetOverviewParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -1413,7 +1415,9 @@ func (c *Client) GetReady(ctx context.Context, reqEditors ...RequestEditorFn) (*
 // GetOverview Watch every table
 //
 // The lanes and the number of dead letters of each table that the key
-// covers, without columns, for a caller that polls. Needs an admin key.
+// covers, for a caller that polls. It looks up no columns, so a table that
+// cannot be described shows that only in the lanes where rows wait. Needs
+// an admin key.
 //
 // Corresponds with GET /v1/overview (the `GetOverview` operationId).
 func (c *Client) GetOverview(ctx context.Context, params *GetOverviewParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -2734,7 +2738,9 @@ type ClientWithResponsesInterface interface {
 	// GetOverviewWithResponse Watch every table
 	//
 	// The lanes and the number of dead letters of each table that the key
-	// covers, without columns, for a caller that polls. Needs an admin key.
+	// covers, for a caller that polls. It looks up no columns, so a table that
+	// cannot be described shows that only in the lanes where rows wait. Needs
+	// an admin key.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -3597,7 +3603,9 @@ func (c *ClientWithResponses) GetReadyWithResponse(ctx context.Context, reqEdito
 // GetOverviewWithResponse Watch every table
 //
 // The lanes and the number of dead letters of each table that the key
-// covers, without columns, for a caller that polls. Needs an admin key.
+// covers, for a caller that polls. It looks up no columns, so a table that
+// cannot be described shows that only in the lanes where rows wait. Needs
+// an admin key.
 //
 // Returns a wrapper object for the known response body format(s).
 //

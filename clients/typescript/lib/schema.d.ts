@@ -75,7 +75,9 @@ export interface paths {
         /**
          * Watch every table
          * @description The lanes and the number of dead letters of each table that the key
-         *     covers, without columns, for a caller that polls. Needs an admin key.
+         *     covers, for a caller that polls. It looks up no columns, so a table that
+         *     cannot be described shows that only in the lanes where rows wait. Needs
+         *     an admin key.
          */
         get: operations["getOverview"];
         put?: never;
@@ -561,7 +563,7 @@ export interface components {
              * @enum {string}
              */
             unknown_fields: "reject" | "ignore" | "overflow" | "evolve";
-            /** @description In the table's order. */
+            /** @description In the table's order. Empty if the table is gone or Snowflake cannot describe it now, and `unknown_fields` then means nothing. The route of one table then gives a problem, unless rows wait in its lanes. */
             columns: components["schemas"]["Column"][];
             /** @description The table's queues. Each feeds one Snowflake channel. */
             lanes: components["schemas"]["Lane"][];
@@ -2477,7 +2479,7 @@ export interface operations {
             200: {
                 headers: {
                     "X-Request-Id": components["headers"]["RequestID"];
-                    /** @description Allows the page's own files and calls to this gateway, and nothing else. */
+                    /** @description Allows the page's own script and style, calls to this gateway, and nothing else. */
                     "Content-Security-Policy": string;
                     [name: string]: unknown;
                 };

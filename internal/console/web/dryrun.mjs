@@ -49,7 +49,7 @@ export function dryRunView({ gateway, drafts }, table) {
   gateway.describe(table).then(
     (described) => {
       area.placeholder = exampleRow(described.columns);
-      example.hidden = false;
+      example.hidden = described.columns.length === 0;
       put(columns, columnsCard(described));
     },
     (error) => put(columns, failure("The table's columns cannot be read.", error)),

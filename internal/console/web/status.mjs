@@ -100,7 +100,7 @@ function filesCard(files) {
 
 /** @param {Table} table */
 export function columnsCard({ columns, full_name: name, unknown_fields: unknown }) {
-  if (columns.length === 0) return card("Columns", emptyState("The gateway cannot find this table.", "Its rows wait until it is back."));
+  if (columns.length === 0) return notice("bad", "The table's columns cannot be read.", "It is gone, or Snowflake does not answer. Its rows wait until it is back.");
   const rows = columns.map((column) => [literal(column.name), literal(column.type), ruleOf(column)]);
   const fate = { reject: "rejects its row", ignore: "is ignored", overflow: "goes into _EXTRA", evolve: "gets a new column" }[unknown] ?? unknown;
   return card("Columns",
