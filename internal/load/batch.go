@@ -1,7 +1,6 @@
 package load
 
 import (
-	"github.com/snowgate/snowgate/ingest"
 	"github.com/snowgate/snowgate/internal/load/reading"
 	"github.com/snowgate/snowgate/internal/row"
 )
@@ -72,5 +71,3 @@ func prefix(items []item, l batchLimit) (first []item, sent int) {
 func (b *batch) body(items []item) []byte {
 	return b.json[items[0].json.from:items[len(items)-1].json.to]
 }
-
-func isNotUnknownField(e ingest.RowError) bool { return e.Code != row.UnknownField }

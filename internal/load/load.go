@@ -20,6 +20,7 @@ import (
 	"github.com/snowgate/snowgate/internal/apiclient"
 	"github.com/snowgate/snowgate/internal/load/content"
 	"github.com/snowgate/snowgate/internal/load/reading"
+	"github.com/snowgate/snowgate/internal/row"
 )
 
 // A Gateway is the part of the HTTP API that a load uses.
@@ -248,6 +249,8 @@ func (r *run) checkNames(ctx context.Context, j job) error {
 	}
 	return fmt.Errorf("%s; or else pass --ignore-column NAME or rename with --columns, for each of %q in the header", receipt.Errors[0].Message, j.Unknown)
 }
+
+func isNotUnknownField(e ingest.RowError) bool { return e.Code != row.UnknownField }
 
 func (r *run) print(ctx context.Context, jobs []job) error {
 	for _, j := range jobs {

@@ -71,8 +71,8 @@ func (o *object) payload(p payload) {
 
 func (o *object) end() []byte { return append(*o, '}') }
 
-// appendQuoted, unlike encoding/json, leaves bytes that are not UTF-8 as they
-// are: they then reject their row and are not replaced unseen.
+// appendQuoted, unlike encoding/json and internal/row, leaves bytes that are not
+// UTF-8 as they are: they then reject their row and are not replaced unseen.
 func appendQuoted[T string | []byte](dst []byte, text T) []byte {
 	const digits = "0123456789abcdef"
 	dst = append(dst, '"')

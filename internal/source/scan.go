@@ -10,6 +10,7 @@ import (
 // The functions of this file find their way through JSON without decoding it,
 // and without recursion. On text that is not JSON they give no useful answer,
 // but they end and do not panic. Their results are slices of their input.
+// To check the grammar, and name a fault, is left to internal/row.
 
 const space = " \t\r\n"
 

@@ -254,7 +254,8 @@ func answer(value []byte) string {
 }
 
 // AppendString appends UTF-8 text as a JSON string. Unlike encoding/json it
-// allocates nothing, and it runs for most cells of a file.
+// allocates nothing, and it runs for most cells of a file. internal/source has its
+// like, but no package that both may import is about JSON.
 func AppendString(dst, value []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')

@@ -209,6 +209,8 @@ func Members(object []byte, use func(key, value []byte)) {
 	}
 }
 
+// valueEnd relies on what Members asks for. Unlike the skippers of internal/row and
+// internal/source, it checks neither grammar nor bounds.
 func valueEnd(text []byte) (i int) {
 	for depth := 0; ; i++ {
 		switch c := text[i]; {
