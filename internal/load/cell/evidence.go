@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/bits"
+	"net/netip"
 	"slices"
 	"strconv"
 	"unicode"
@@ -158,6 +159,7 @@ func (c *Column) observeNumber(value []byte, line int) bool {
 			c.seen[pointOnly].note(line, value)
 		case !asPoint:
 			c.seen[commaOnly].note(line, value)
+			plain = plain && !isIPAddress(value)
 		case bytes.IndexByte(a.digits, '.') >= 0:
 			c.seen[eitherPoint].note(line, value)
 		case bytes.IndexByte(a.digits, ',') >= 0:
@@ -181,6 +183,15 @@ func (c *Column) observeNumber(value []byte, line int) bool {
 		c.seen[otherCurrency].note(line, value)
 	}
 	return true
+}
+
+// isIPAddress tells 192.168.100.101 from a number with points between its thousands.
+func isIPAddress(value []byte) bool {
+	if len(value) != len("255.255.255.255") {
+		return false
+	}
+	_, err := netip.ParseAddr(string(value))
+	return err == nil
 }
 
 func (c *Column) observeDate(value []byte, line int) {

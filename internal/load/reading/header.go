@@ -83,8 +83,9 @@ func commonWidth(rows []sampleRow) (width, count int) {
 func checkWider(rows []sampleRow, width, usual int) error {
 	wide := slices.DeleteFunc(slices.Clone(rows), func(row sampleRow) bool { return len(row.cells) != usual })
 	fault := fmt.Sprintf("line %d, %.60q, and most other rows have %d cells, but the header has %d", wide[0].line, wide[0].text, usual, width)
-	if !slices.ContainsFunc(wide, func(row sampleRow) bool { return strings.Join(row.cells[width:], "") == "" }) {
-		return fmt.Errorf("%s; name them all with --columns, and pass --ignore-column 1 if the first is R's row name, or put quotes around values with a delimiter", fault)
+	// One value past the header is enough: the other rows may have that column empty.
+	if slices.ContainsFunc(wide, func(row sampleRow) bool { return strings.Join(row.cells[width:], "") != "" }) {
+		return fmt.Errorf("%s; name them all with --columns, and pass --ignore-column 1 if the first is R's row name; or put quotes around values with a delimiter; or pass --trailing-delimiter to have the rows with a value past the header rejected", fault)
 	}
 	for i, row := range rows {
 		// Trimming a file takes the last tab off its last row.
@@ -128,6 +129,10 @@ func findHeader(head []byte, t *target, o *Options) (*sample, int, error) {
 			if above.filled == header.filled && (underHeader || header.filled > 2 && above.hasValue()) {
 				return nil, 0, fmt.Errorf("line %d, %.60q, looks like a row, but the header comes only on line %d; pass --header-line %[3]d to leave out what is above it", above.line, above.text, header.line)
 			}
+			// An export that has gained a column may be joined to an older one.
+			if i > 0 && above.filled > 1 && len(above.cells) == len(s.rows[i-1].cells) && 2*t.named(s.rows[i-1].cells) > max(2, s.rows[i-1].filled) {
+				return nil, 0, fmt.Errorf("lines %d and %d both look like a header, with rows between them; load each part as a file of its own, or pass --header-line %[2]d to leave out what is above it", s.rows[i-1].line, header.line)
+			}
 		}
 		return s, at, nil
 	}
@@ -160,13 +165,7 @@ func byNames(all []*sample, t *target, o *Options) (best *sample, at int) {
 	most := 0
 	for _, s := range all {
 		for i, row := range s.rows {
-			named := map[string]bool{}
-			for _, name := range row.cells {
-				if c := t.find(name); c != nil {
-					named[c.Name] = true
-				}
-			}
-			n := len(named)
+			n := t.named(row.cells)
 			mostly := 2*n > row.filled
 			likely := o.HeaderLine == 0 && mostly && n > 1
 			if i == 0 {
@@ -201,14 +200,4 @@ func byShape(all []*sample) (*sample, error) {
 		return nil, fmt.Errorf("line %d, %.60q, may be parted by %q or by %q; pass --delimiter", best.rows[0].line, best.rows[0].text, best.Delimiter, rival.Delimiter)
 	}
 	return best, nil
-}
-
-// writable returns the columns that rows may fill, in the table's order.
-func (t *target) writable() (names []string) {
-	for _, c := range t.Columns {
-		if !c.Reserved {
-			names = append(names, c.Name)
-		}
-	}
-	return names
 }

@@ -133,6 +133,7 @@ func TestValuesAreReadByTheirColumnsType(t *testing.T) {
 		"answers":               {"ok,name\nJa,ja\nnon,non\n1.0,1.0\n", `{"ok":true,"name":"ja"} {"ok":false,"name":"non"} {"ok":true,"name":"1.0"}`},
 		"accounting zero":       {"price\n $-   \n -   € \n-\n", `{"price":0} {"price":0} {"price":"-"}`},
 		"powershell's dates":    {`[{"at":"\/Date(1700000000123)\/","day":"/Date(0)/"}]`, `{"at":"2023-11-14T22:13:20.123Z","day":"/Date(0)/"}`},
+		"a last time alone":     {"at,price\n1/14/2026 1:30 PM,5\n1/14/2026 2:30 PM,\n", `{"at":"2026-01-14 1:30 PM","price":5} {"at":"2026-01-14 2:30 PM","price":null}`},
 		"a row of objects":      {`{"v":{"a":1},"tags":[1]}`, `{"v":{"a":1},"tags":[1]}`},
 		"a huge element":        {`[{"name":"` + strings.Repeat("x", split.MaxRecord) + `"},{"id":2}]`, `1:row_too_large {"id":2}`},
 	} {
@@ -144,6 +145,7 @@ func TestNewColumnsAreNumbersOnlyIfAllValuesAre(t *testing.T) {
 	const text = "n,zip,phone,mixed,ok\n1,12345,+4912,1,TRUE\nNA,01234,+4913,x,false\n"
 	equal(t, rowsOf(t, text, apiclient.Schema{}, Options{}),
 		`{"n":1,"zip":"12345","phone":"+4912","mixed":"1","ok":true} {"zip":"01234","phone":"+4913","mixed":"x","ok":false}`)
+	equal(t, rowsOf(t, "ip,n\n192.168.100.101,192.168.100.901\n", apiclient.Schema{}, Options{}), `{"ip":"192.168.100.101","n":192168100901}`)
 	equal(t, rowsOf(t, "n\n1.10\n", apiclient.Schema{}, Options{Values: cell.Rules{NoInfer: true}}), `{"n":"1.10"}`)
 }
 
@@ -191,6 +193,10 @@ func TestADoubtNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"name;price\na;1,1\nb;2,2\nc;1.000\nAlle;1.003,3\n", `"Alle"|totals`, Options{Footer: new(1)}, `{"name":"a","price":1.1} {"name":"b","price":2.2} {"name":"c","price":1000}`},
 		{"name,price\na,1 EUR\nb,2 EUR\n,3 EUR\n", `"3 EUR"|totals`, Options{Footer: new(1)}, `{"name":"a","price":1} {"name":"b","price":2}`},
 		{"name,price\na,1\nMade by Acme,\nPage 1,\n", `line 3|footnote`, Options{Footer: new(2)}, `{"name":"a","price":1}`},
+		{"id,name,price\n7,a,1\n7,b,2\n7,c,4\n7,Total,7\n", `line 5|totals`, Options{Footer: new(1)}, `{"id":7,"name":"a","price":1} {"id":7,"name":"b","price":2} {"id":7,"name":"c","price":4}`},
+		{"name,v\nr1,a,\nr2,b,5\n", `line 2|R's row name`, Options{Columns: []string{"r", "name", "v"}, Ignore: []string{"1"}}, `{"name":"a","v":null} {"name":"b","v":5}`},
+		{"id,name\n1,a,\n2,b,c\n", `line 2|--trailing-delimiter to have`, Options{Trailing: true}, `{"id":1,"name":"a"} 3:malformed_row`},
+		{"id,name\n1,a\nid,name,price\n2,b,3\n", `lines 1 and 3|--header-line 3`, Options{HeaderLine: 3}, `{"id":2,"name":"b","price":3}`},
 		{"price\n1 EUR\n2 USD\n", `line 3|not in EUR`, values(cell.Rules{MixCurrency: true}), `{"price":1} {"price":2}`},
 		{"id,name\n1,a\nname,id\n", `line 3|differs|--keep-text`, values(cell.Rules{KeepText: true}), `{"id":1,"name":"a"} {"id":"name","name":"id"}`},
 		{" id | name \n----+------\n  1 | a\n(1 row)\n", `line 3|--trim`, values(cell.Rules{Trim: true}), `{"id":1,"name":"a"}`},
@@ -227,6 +233,17 @@ func TestSubtotalsDoNotSlipInBehindAFooter(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	equal(t, rowsOf(t, text, typed(), Options{Footer: new(2)}), `{"name":"West","price":1}`)
+}
+
+func TestAFooterDoesNotHideASecondTable(t *testing.T) {
+	const text = "name,id\na,1\n\nsku,count\nb,2\nend,3\n"
+	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 4, "sku,count"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestQuotesOnEveryCellLeaveNullsWithoutAHeaderToo(t *testing.T) {
+	equal(t, rowsOf(t, `"1",""`, typed(), Options{NoHeader: true, Columns: []string{"id", "name"}}), `{"id":1,"name":null}`)
 }
 
 func TestAReadingThatNothingProvesGetsANote(t *testing.T) {

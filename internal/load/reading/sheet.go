@@ -83,8 +83,8 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 		}
 		s.tabs.quotedHeader = strings.Contains(first.text, `"`)
 		s.tabs.bareHeader = !s.tabs.quotedHeader
-		s.allQuoted = !o.Values.KeepText && first.text[0] == s.Quote
 	}
+	s.allQuoted = !o.Values.KeepText && first.text[0] == s.Quote
 	switch {
 	case len(names) > 0:
 	case !o.NoHeader:
@@ -177,6 +177,7 @@ func (s *sheet) records(text io.Reader, use func(*split.Record) error) error {
 // filled calls use with each record that is a row, or a footer that may be one.
 func (s *sheet) filled(text io.Reader, use func(*split.Record) error) error {
 	s.blanks, s.headers, s.comments, s.drawn = 0, 0, 0, 0
+	s.parts.gap = false // The count of rows may have ended on one.
 	var rows int64
 	return split.CSV(text, s.Dialect, func(r *split.Record) error {
 		switch lone := len(s.fields) == 1; {

@@ -62,3 +62,24 @@ func (t *target) values(key string, rules *cell.Rules) *cell.Column {
 	}
 	return cell.Text(key, rules)
 }
+
+// writable returns the columns that rows may fill, in the table's order.
+func (t *target) writable() (names []string) {
+	for _, c := range t.Columns {
+		if !c.Reserved {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// named returns how many columns the cells name.
+func (t *target) named(cells []string) int {
+	columns := map[*apiclient.Column]bool{}
+	for _, name := range cells {
+		if c := t.find(name); c != nil {
+			columns[c] = true
+		}
+	}
+	return len(columns)
+}
