@@ -73,7 +73,8 @@ func TestRowsThatWaitedWhileTheTableChangedBecomeLetters(t *testing.T) {
 	g := a.serveRedis(redistest.Start(t).URL())
 	g.get("/v1/tables/events").is("200")
 	a.inject(emulator.Down, 0)
-	g.post("events", `[{"id":1},{"id":2,"name":"ada"},{"id":3}]`).is("202 durable 3/0")
+	name := strings.Repeat("ada", 200) // so that the entry is packed
+	g.post("events", `[{"id":1},{"id":2,"name":"`+name+`"},{"id":3}]`).is("202 durable 3/0")
 	g.stop()
 	a.sql("ALTER TABLE events DROP COLUMN name")
 	a.ClearFaults()
@@ -86,7 +87,7 @@ func TestRowsThatWaitedWhileTheTableChangedBecomeLetters(t *testing.T) {
 	a.sql("ALTER TABLE events ADD COLUMN name VARCHAR")
 	g.replay("events", `{"all":true}`).is("200").says(`"replayed":1`)
 	g.awaitShipped("events")
-	equal(t, "rows after the replay", a.read("SELECT id, name FROM events"), "1,<null> 3,<null> 2,ada")
+	equal(t, "rows after the replay", a.read("SELECT id, name FROM events"), "1,<null> 3,<null> 2,"+name)
 }
 
 func TestRefusedRowThatAFreshCheckFindsIsAnExactLetter(t *testing.T) {

@@ -61,8 +61,9 @@ func (e *Entry) pack(p *chunk.Packer, hold *Hold) {
 	hold.Shrink(before - e.size())
 }
 
-// rows yields a plain entry's rows that are not withdrawn, with their indexes.
-func (e *Entry) rows() iter.Seq2[int, []byte] {
+// rows unpacks the entry, and yields the rows that are not withdrawn, with their indexes.
+func (e *Entry) rows() (iter.Seq2[int, []byte], error) {
+	err := e.Unpack()
 	return func(yield func(int, []byte) bool) {
 		i := 0
 		for line := range bytes.Lines(e.Rows) {
@@ -71,7 +72,7 @@ func (e *Entry) rows() iter.Seq2[int, []byte] {
 			}
 			i++
 		}
-	}
+	}, err
 }
 
 // metaOf returns the Meta of the batch that brought a row.

@@ -14,7 +14,11 @@ func TestALetterNamesTheBatchThatBroughtItsRow(t *testing.T) {
 		Riders: []Rider{{First: 2, Meta: row.Meta{BatchID: "b"}}, {First: 3, Meta: row.Meta{BatchID: "c"}}},
 	}
 	var batches []string
-	for index, canonical := range e.rows() {
+	rows, err := e.rows()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for index, canonical := range rows {
 		batches = append(batches, e.letter(index, canonical).BatchID)
 	}
 	if got, want := strings.Join(batches, ""), "aabcc"; got != want {

@@ -220,9 +220,14 @@ func (l *memoryLane) trim(n int) {
 			e.hold.budget.buffers.put(e.pooled)
 		}
 	}
-	// Moving the rest down keeps the room, where cutting would have push grow it anew.
-	if l.entries = slices.Delete(l.entries, 0, n); len(l.entries) == 0 {
+	switch rest := l.entries[n:]; {
+	case len(rest) == 0:
 		l.entries, l.read = nil, nil // let go of what a burst made them grow to
+	case cap(l.entries) <= 8*n:
+		l.entries = slices.Delete(l.entries, 0, n) // A steady lane keeps its room.
+	default:
+		clear(l.entries[:n])
+		l.entries = rest // A backlog is not moved at each step.
 	}
 	if l.journal.waiting == 0 {
 		signal(l.journal.emptied)

@@ -41,13 +41,14 @@ func (s *shipper) fit(ctx context.Context, entries []Entry, chunks []chunk.Chunk
 			chunks = append(chunks, e.Chunk)
 			continue
 		}
-		if err := e.Unpack(); err != nil {
+		waiting, err := e.rows()
+		if err != nil {
 			return nil, err
 		}
 		var rows []byte
 		var indexes []int
 		var letters []Letter
-		for index, canonical := range e.rows() {
+		for index, canonical := range waiting {
 			if !changed {
 				rows = append(rows, canonical...)
 				continue

@@ -144,6 +144,9 @@ func (r *Record) dropDuplicates(indexes []int) error {
 			}
 			i++
 		}
+		if e.pooled == nil { // It is charged by its length, and must hold no more.
+			e.Rows = bytes.Clone(e.Rows)
+		}
 		if e.Count > 0 {
 			r.Hold.force(e.size())
 			entries = append(entries, e)

@@ -74,11 +74,12 @@ func (s *shipper) eachSuspect(ctx context.Context, span Suspects, view *tableVie
 		var letters []Letter
 		var scratch []byte
 		for _, e := range part.Entries {
-			if err := e.Unpack(); err != nil {
+			rows, err := e.rows()
+			if err != nil {
 				return err
 			}
 			after = e.Offset.Entry
-			for index, canonical := range e.rows() {
+			for index, canonical := range rows {
 				letter := e.letter(index, canonical)
 				if view != nil {
 					scratch = letter.recheck(view, scratch[:0])

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/chunk"
 	"github.com/snowgate/snowgate/internal/redistest"
 	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/table"
@@ -183,5 +184,16 @@ func TestDataOfALaterReleaseIsLeftAlone(t *testing.T) {
 	}
 	if err := unpackEntry("\x02", new(ingest.Entry)); !strings.Contains(explain(err).Error(), "upgrade") {
 		t.Errorf("got %v", explain(err))
+	}
+}
+
+func TestADamagedEntryIsNeverShipped(t *testing.T) {
+	value := codec{chunk.NewPacker()}.packEntry(&ingest.Entry{Chunk: chunk.Chunk{Rows: []byte(strings.Repeat("row\n", 200))}}, "")
+	if err := unpackEntry(string(value), new(ingest.Entry)); err != nil {
+		t.Fatal(err)
+	}
+	value[len(value)-20] ^= 1
+	if err := unpackEntry(string(value), new(ingest.Entry)); err == nil || !strings.Contains(explain(err).Error(), "damaged") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -161,6 +161,11 @@ func TestLimitCountsCompressedBytesAndIsCheckedLocally(t *testing.T) {
 	}
 }
 
+func TestTheLargestEntryFitsARequestEvenAsNoise(t *testing.T) {
+	_, c := scripted(t, withToken)
+	wantOK(t, open(t, c).Append(t.Context(), []chunk.Chunk{{Packed: c.packer.Pack(nil, noise(ingest.MaxEntry))}}, "a", "b"))
+}
+
 func TestChannelsShareEncodersWithoutMixingRows(t *testing.T) {
 	const channels, appends = 16, 5
 	s, c := scripted(t, withToken)
