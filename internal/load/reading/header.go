@@ -84,7 +84,11 @@ func checkWider(rows []sampleRow, width, usual int) error {
 	wide := slices.DeleteFunc(slices.Clone(rows), func(row sampleRow) bool { return len(row.cells) != usual })
 	fault := fmt.Sprintf("line %d, %.60q, and most other rows have %d cells, but the header has %d", wide[0].line, wide[0].text, usual, width)
 	// One value past the header is enough: the other rows may have that column empty.
-	if slices.ContainsFunc(wide, func(row sampleRow) bool { return strings.Join(row.cells[width:], "") != "" }) {
+	// So is "" there, or the "1" with which R starts to number rows.
+	past := func(row sampleRow) bool {
+		return strings.Join(row.cells[width:], "") != "" || strings.HasSuffix(row.text, `""`)
+	}
+	if slices.ContainsFunc(wide, past) || strings.HasPrefix(rows[0].text, `"1"`) {
 		return fmt.Errorf("%s; name them all with --columns, and pass --ignore-column 1 if the first is R's row name; or put quotes around values with a delimiter; or pass --trailing-delimiter to have the rows with a value past the header rejected", fault)
 	}
 	for i, row := range rows {

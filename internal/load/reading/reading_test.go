@@ -188,6 +188,7 @@ func TestADoubtNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"id,name,v\n1,a,b,\n2,c,\n3,d,e,\n", `line 2|4 cells|--trailing-delimiter`, Options{Trailing: true}, `{"id":1,"name":"a","v":"b"} {"id":2,"name":"c","v":null} {"id":3,"name":"d","v":"e"}`},
 		{"id,name,v\n1,Lee, Al,\n2,Ito,Bo,\n", `line 2|quotes around`, Options{Trailing: true}, `{"id":1,"name":"Lee","v":" Al"} {"id":2,"name":"Ito","v":"Bo"}`},
 		{"id,name\nr1,1,a\nr2,2,b\n", `R's row name|--columns`, Options{Columns: []string{"r", "id", "name"}, Ignore: []string{"1"}}, `{"id":1,"name":"a"} {"id":2,"name":"b"}`},
+		{"id,name\n\"1\",7,\n\"2\",8,\n", `line 2|R's row name`, Options{Columns: []string{"r", "id", "name"}, Ignore: []string{"1"}}, `{"id":7,"name":null} {"id":8,"name":null}`},
 		{"id\tv\n1\t\"123\"\n", `line 2|cell 2|the header`, Options{Quote: "none"}, `{"id":1,"v":"123"}`},
 		{"name;price\na;1,5\nTotal Geral;1,5\n", `"Total Geral"`, Options{Footer: new(1)}, `{"name":"a","price":1.5}`},
 		{"name;price\na;1,1\nb;2,2\nc;1.000\nAlle;1.003,3\n", `"Alle"|totals`, Options{Footer: new(1)}, `{"name":"a","price":1.1} {"name":"b","price":2.2} {"name":"c","price":1000}`},
