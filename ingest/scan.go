@@ -117,6 +117,9 @@ func (s *batchScan) judge(one *row.Scanner, id RowID) error {
 // Its sender reads no receipt, so only an error keeps the event from vanishing.
 func notKept(v *Verdicts) *Error {
 	first := v.Errors[0]
+	if first.Code == row.InvalidJSON { // The message is of the row that the source made around it.
+		first.Message = "it is not valid JSON"
+	}
 	return &Error{Code: EventNotKept, Cause: fmt.Errorf("event %d is rejected: %s, column %q", first.Index, first.Code, first.Column),
 		Message: fmt.Sprintf("event %d does not fit its table, and there are no dead letters to keep it in, so nothing was stored: %s", first.Index, first.Message)}
 }
