@@ -81,6 +81,12 @@ func batchesWithoutProducerUseEveryLane(r *rig) {
 		record := r.record("a")
 		record.Lanes = 3
 		r.store(record)
+		// Tables that take turns must not each settle on one lane.
+		for _, other := range []string{"B", "C"} {
+			record = r.record("a")
+			record.Table.Table, record.Lanes = other, 3
+			r.store(record)
+		}
 	}
 	r.equal("lanes", len(r.lanes()), 3)
 }

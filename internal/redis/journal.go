@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/snowgate/snowgate/ingest"
 	"github.com/snowgate/snowgate/internal/chunk"
@@ -32,7 +31,6 @@ type Journal struct {
 	waiters *waiters
 	keeper  *keeper
 	health  health
-	turn    atomic.Uint64 // spreads batches without a producer over lanes
 
 	stop    context.CancelFunc
 	running sync.WaitGroup

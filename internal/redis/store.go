@@ -94,9 +94,11 @@ func (j *Journal) store(ctx context.Context, r *ingest.Record, parts []*ingest.R
 
 // storeCall lays the record out as lua/store.lua reads it.
 func (j *Journal) storeCall(r *ingest.Record, parts []*ingest.Record, proof string) (c *call, entryBytes int) {
-	lane := int(j.turn.Add(1) % uint64(r.Lanes)) //nolint:gosec // Lanes is from 1 to 64.
+	var lane int
 	if r.Producer != "" {
 		lane = r.HomeLane()
+	} else if r.Lanes > 1 {
+		lane = j.tables.nextLane(r.Table, r.Lanes)
 	}
 	offset := int64(-1)
 	if r.Offset != nil {

@@ -25,6 +25,7 @@ type knownTable struct {
 	registered bool // by this replica
 	schema     string
 	expired    int64 // dead letters, by this replica
+	turn       int   // the lane of this replica's last batch that named no producer
 }
 
 // spareReserves are kept back for tables that have sent nothing yet.
@@ -49,6 +50,18 @@ func (s *tableSet) get(name table.Name) *knownTable {
 		}
 	}
 	return t
+}
+
+// nextLane spreads a table's batches over its lanes.
+func (s *tableSet) nextLane(name table.Name, lanes int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.byName[name]
+	if t == nil { // A dry run, or a batch that is refused, must not make it known.
+		return 0
+	}
+	t.turn = (t.turn + 1) % lanes
+	return t.turn
 }
 
 // allowance returns how many bytes a table may hold: all that the others neither
