@@ -185,6 +185,28 @@ func TestLaneGetsOverLostKeys(t *testing.T) {
 	}
 }
 
+func TestAReadJoinsItsPortionsUpToItsSizeOrAGap(t *testing.T) {
+	server := redistest.Start(t)
+	r := open(t, server.URL())
+	const all = 2*portion + 1
+	for range all {
+		r.put("a")
+	}
+	s := r.ship()
+	read := func(maxBytes int) int {
+		entries, _, err := s.lane.Read(r.ctx, s.cursor, maxBytes)
+		r.check(err)
+		r.equal("the last offset", entries[len(entries)-1].Offset.Entry, int64(len(entries)))
+		return len(entries)
+	}
+	r.equal("all", read(1<<20), all)
+	r.equal("one portion's bytes", read(portion*len("a\n")), portion)
+
+	const log = "snowgate:{DB.S.EVENTS}:log:0"
+	server.Do("XDEL", log, server.Client.XRange(r.ctx, log, "-", "+").Val()[portion].ID)
+	r.equal("those before a gap", read(1<<20), portion)
+}
+
 func TestSlotThatIsMovingRefusesAScriptWhole(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)

@@ -102,11 +102,37 @@ func (r *reply) offset() ingest.Offset {
 	return ingest.Offset{Epoch: r.text(), Entry: r.int(), Nonce: r.text()}
 }
 
-// Read waits as a store does. An entry that was shipped and then lost in a
+const (
+	// portion is how many entries one script reads. Redis serves nobody else
+	// meanwhile, and these take it about half a millisecond.
+	portion = 64
+	maxRead = 10_000 // entries
+)
+
+func (l *lane) Read(ctx context.Context, after ingest.Offset, maxBytes int) (entries []ingest.Entry, cursor ingest.Offset, err error) {
+	for full := true; full && len(entries) < maxRead; {
+		more, now, err := l.readPortion(ctx, after, maxBytes)
+		if err != nil && len(entries) == 0 {
+			return nil, now, err
+		} else if err != nil {
+			break // The next Read meets it again, once these are on their way.
+		}
+		for _, e := range more {
+			if maxBytes -= e.Len(); maxBytes < 0 && len(entries) > 0 {
+				return entries, now, nil
+			}
+			entries, after = append(entries, e), e.Offset
+		}
+		cursor, full = now, len(more) == portion
+	}
+	return entries, cursor, nil
+}
+
+// readPortion waits as a store does. An entry that was shipped and then lost in a
 // failover would land again when its producer retries.
-func (l *lane) Read(ctx context.Context, after ingest.Offset, maxBytes int) ([]ingest.Entry, ingest.Offset, error) {
+func (l *lane) readPortion(ctx context.Context, after ingest.Offset, maxBytes int) ([]ingest.Entry, ingest.Offset, error) {
 	j := l.journal
-	c := l.inSession(j.scripts.read, after.Entry, after.Nonce, maxBytes, j.cfg.WaitFor != Memory).durably()
+	c := l.inSession(j.scripts.read, after.Entry, after.Nonce, maxBytes, portion, j.cfg.WaitFor != Memory).durably()
 	c.bulk = true
 	r, err := l.run(ctx, c)
 	if err != nil {
@@ -144,7 +170,7 @@ func (l *lane) entries(list reply, epoch string) ([]ingest.Entry, error) {
 }
 
 func (l *lane) Suspects(ctx context.Context, after int64, maxBytes int) (ingest.Suspects, error) {
-	c := l.inSession(l.journal.scripts.suspects, after, maxBytes)
+	c := l.inSession(l.journal.scripts.suspects, after, maxBytes, portion)
 	c.bulk = true
 	r, err := l.run(ctx, c)
 	if err != nil {

@@ -120,12 +120,11 @@ local function moveCursor(lane, place, sum, nonce, retain)
 end
 
 -- readEntries returns adjacent entries from a place on, each as its end, nonce,
--- age, data and withdrawn rows: as many as fit maxBytes, but one at least.
-local function readEntries(n, after, upTo, maxBytes)
+-- age, data and withdrawn rows: as many as fit maxBytes, from one up to most.
+local function readEntries(n, after, upTo, maxBytes, most)
   local out, count, withdrawn = {}, 1, T .. ':withdrawn:' .. n
   local anyWithdrawn = call('EXISTS', withdrawn) == 1
-  -- The bound on entries keeps Redis from being held for long.
-  while #out < 10000 do
+  while #out < most do
     local items = call('XRANGE', logKey(n), idOf(after + 1), idOf(upTo), 'COUNT', count)
     local largest = 1
     for _, item in ipairs(items) do
@@ -137,7 +136,7 @@ local function readEntries(n, after, upTo, maxBytes)
       after, largest = e.to, math.max(largest, e.size)
     end
     if #items < count or after >= upTo then break end
-    count = math.max(1, math.min(count * 4, 256, math.floor(maxBytes / largest)))
+    count = math.max(1, math.min(count * 4, most - #out, math.floor(maxBytes / largest)))
   end
   return out
 end

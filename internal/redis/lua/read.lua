@@ -1,5 +1,5 @@
 -- Reads the entries after the shipper's position, if that is still in the lane.
-local n, owner, session, after, nonce, maxBytes, waits = num(), arg(), arg(), num(), arg(), num(), arg() == '1'
+local n, owner, session, after, nonce, maxBytes, most, waits = num(), arg(), arg(), num(), arg(), num(), num(), arg() == '1'
 local lane, why = inSession(n, owner, session)
 if not lane then return {why} end
 if after ~= lane.cursor or nonce ~= lane.nonce then
@@ -9,7 +9,7 @@ end
 
 local entries = {}
 if lane.tail > after then
-  entries = readEntries(n, after, lane.tail, maxBytes)
+  entries = readEntries(n, after, lane.tail, maxBytes, most)
   if not entries[1] or entries[1][1] - entries[1][2] ~= after then return {'moved'} end
 elseif lane.awake then
   call('HDEL', laneKey(n), 'awake') -- The next store must announce itself.
