@@ -59,6 +59,7 @@ func (r *rig) start(ctx context.Context) error {
 	}
 	r.commitDelay = cmp.Or(r.commitDelay, r.bench.commitDelay)
 	r.sink = sink.New(r.shape.columns(), r.commitDelay)
+	r.sink.Lazy = r.halfOf != "" // Nothing runs beside the bare writes either.
 	r.sinkServer, r.sinkAddress = &http.Server{Handler: r.sink, ReadHeaderTimeout: patience}, l.Addr().String()
 	go func() { _ = r.sinkServer.Serve(l) }() // A sink that stops fails the count.
 

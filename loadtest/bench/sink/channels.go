@@ -3,6 +3,7 @@ package sink
 import (
 	"crypto/rand"
 	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ type channel struct {
 // appended is rows that are received and not yet committed.
 type appended struct {
 	rows   int64
+	body   []byte // in gzip, if its rows are yet to be counted
 	offset string
 	due    time.Time
 }
@@ -26,7 +28,9 @@ func channelOf(r *http.Request) string { return r.PathValue("pipe") + "/" + r.Pa
 // commit counts the rows whose delay has passed. The caller holds s.mu.
 func (s *Sink) commit(c *channel) {
 	for ; !s.stalled && len(c.flight) > 0 && time.Since(c.flight[0].due) >= 0; c.flight = c.flight[1:] {
-		s.rows += c.flight[0].rows
+		if s.rows += c.flight[0].rows; c.flight[0].body != nil {
+			s.uncounted = append(s.uncounted, c.flight[0].body)
+		}
 		c.committed = c.flight[0].offset
 	}
 }
@@ -59,12 +63,18 @@ func (s *Sink) open(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Sink) append(w http.ResponseWriter, r *http.Request) {
-	rows, err := s.count(r)
+	query := r.URL.Query()
+	var err error
+	got := appended{offset: query.Get("endOffsetToken")}
+	if s.Lazy {
+		got.body, err = io.ReadAll(r.Body)
+	} else {
+		got.rows, err = s.count(r.Body, r.Header.Get("Content-Encoding"))
+	}
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	query := r.URL.Query()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := s.channels[channelOf(r)]
@@ -72,8 +82,8 @@ func (s *Sink) append(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "STALE_CONTINUATION_TOKEN_SEQUENCER")
 		return
 	}
-	c.token = rand.Text()
-	c.flight = append(c.flight, appended{rows, query.Get("endOffsetToken"), time.Now().Add(s.commitDelay)})
+	c.token, got.due = rand.Text(), time.Now().Add(s.commitDelay)
+	c.flight = append(c.flight, got)
 	reply(w, object{"next_continuation_token": c.token})
 }
 

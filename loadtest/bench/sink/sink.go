@@ -6,6 +6,7 @@ package sink
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -23,14 +24,19 @@ type Column struct{ Name, Type string }
 // A Sink is an http.Handler. Peers post their rows to /peer.
 type Sink struct {
 	http.Handler
+	// Lazy leaves the unpacking of appends to Rows. Beside a load whose latency is
+	// measured, it would hold up a request in every hundred.
+	Lazy bool
+
 	columns     []Column
 	commitDelay time.Duration
 	decoder     decoder
 
-	mu       sync.Mutex
-	channels map[string]*channel
-	stalled  bool
-	rows     int64
+	mu        sync.Mutex
+	channels  map[string]*channel
+	stalled   bool
+	rows      int64
+	uncounted [][]byte // committed
 }
 
 // New returns a sink in which every table exists, and has these columns.
@@ -59,6 +65,11 @@ func (s *Sink) Rows() int64 {
 	for _, c := range s.channels {
 		s.commit(c)
 	}
+	for _, body := range s.uncounted {
+		rows, _ := s.count(bytes.NewReader(body), "gzip") // A broken one leaves the count short.
+		s.rows += rows
+	}
+	s.uncounted = nil
 	return s.rows
 }
 
@@ -71,7 +82,7 @@ func (s *Sink) Stall(stalled bool) {
 
 // take serves peers and elastic channels, whose rows count at once.
 func (s *Sink) take(w http.ResponseWriter, r *http.Request) {
-	rows, err := s.count(r)
+	rows, err := s.count(r.Body, r.Header.Get("Content-Encoding"))
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
@@ -90,8 +101,8 @@ type decoder struct {
 	lines *bufio.Reader
 }
 
-// count returns the number of lines in a request that start a JSON object.
-func (s *Sink) count(r *http.Request) (rows int64, err error) {
+// count returns the number of lines in a body that start a JSON object.
+func (s *Sink) count(body io.Reader, encoding string) (rows int64, err error) {
 	d := &s.decoder
 	d.Lock()
 	defer d.Unlock()
@@ -101,8 +112,7 @@ func (s *Sink) count(r *http.Request) (rows int64, err error) {
 		}
 		d.lines = bufio.NewReaderSize(nil, 64<<10)
 	}
-	var body io.Reader = r.Body
-	switch r.Header.Get("Content-Encoding") {
+	switch encoding {
 	case "zstd":
 		body, err = d.zstd, d.zstd.Reset(body)
 	case "gzip":
