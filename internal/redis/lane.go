@@ -112,10 +112,11 @@ const (
 func (l *lane) Read(ctx context.Context, after ingest.Offset, maxBytes int) (entries []ingest.Entry, cursor ingest.Offset, err error) {
 	for full := true; full && len(entries) < maxRead; {
 		more, now, err := l.readPortion(ctx, after, maxBytes)
-		if err != nil && len(entries) == 0 {
-			return nil, now, err
-		} else if err != nil {
-			break // The next Read meets it again, once these are on their way.
+		if err != nil {
+			if len(entries) > 0 {
+				err = nil // The next Read meets it again, once these are on their way.
+			}
+			return entries, cursor, err
 		}
 		for _, e := range more {
 			if maxBytes -= e.Len(); maxBytes < 0 && len(entries) > 0 {
