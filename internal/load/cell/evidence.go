@@ -107,7 +107,7 @@ func (e *evidence) has(s sign) bool { return e.seen[s].line != 0 }
 // Observe takes note of a value. Numbers and dates are looked for in columns of
 // any type, so that what is found does not depend on the table.
 func (c *Column) Observe(value []byte, quoted bool, line int) {
-	if !quoted && len(value) > 0 && (value[0] == ' ' || value[len(value)-1] == ' ') {
+	if len(value) > 0 && (value[0] == ' ' || value[len(value)-1] == ' ') {
 		c.seen[spacePadded].note(line, value)
 	}
 	if value = bytes.TrimSpace(value); len(value) == 0 || c.declaredNull(value) {

@@ -250,6 +250,7 @@ func TestQuotesOnEveryCellLeaveNullsWithoutAHeaderToo(t *testing.T) {
 func TestAReadingThatNothingProvesGetsANote(t *testing.T) {
 	for text, want := range map[string]string{
 		"id,name\n1,=\"007\"\n":           `line 2, column "name": "=\"007\"" is a spreadsheet's formula, and is stored with its = and its quotes`,
+		"id,name\n1,\" a \"\n":            "keeps its spaces; --trim",
 		"id,name\n1,a,\n":                 "the rows have 3 cells and the header 2",
 		"id\tname\n1\t\"a, b\"\n":         "line 2 has quotes around a value, which are dropped",
 		"name,v\na,b\n\ncity,land\nc,d\n": `line 4, "city,land", follows a blank line and is read as a row`,
