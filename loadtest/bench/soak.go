@@ -39,7 +39,8 @@ func (b *bench) runSoak(ctx context.Context) error {
 	}
 	all := []*series{
 		{Name: "Resident MiB", metric: "process_resident_memory_bytes", unit: 1 << 20},
-		{Name: "Heap in use, MiB", metric: "go_memstats_heap_inuse_bytes", unit: 1 << 20},
+		// The heap in use rises by half between collections. Their goal follows what survives them.
+		{Name: "Heap goal, MiB", metric: "go_memstats_next_gc_bytes", unit: 1 << 20},
 		{Name: "Goroutines", metric: "go_goroutines", unit: 1},
 		{Name: "Open files", metric: "process_open_fds", unit: 1},
 	}
