@@ -7,7 +7,6 @@ package cell
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -176,7 +175,7 @@ func (c *Column) Append(dst, value []byte) []byte {
 			return out
 		}
 	case boolean:
-		if literal := cmp.Or(truth(trimmed), answer(trimmed)); literal != "" {
+		if literal := answer(trimmed); literal != "" {
 			return append(dst, literal...)
 		}
 	case moment, clock:
@@ -241,9 +240,12 @@ func truth(value []byte) string {
 	return ""
 }
 
-// answer reads what means true or false only in a column that is known to be a
-// BOOLEAN. pandas writes 1.0 in a column that has gaps.
+// answer is truth for a column that is known to be a BOOLEAN, where more words
+// have one meaning. pandas writes 1.0 in a column that has gaps.
 func answer(value []byte) string {
+	if literal := truth(value); literal != "" {
+		return literal
+	}
 	switch string(bytes.ToLower(value)) {
 	case "1.0", "ja", "oui", "sí", "sì", "si", "sim":
 		return "true"

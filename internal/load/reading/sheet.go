@@ -81,8 +81,8 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 		if usual, _ := commonWidth(found.rows[at+1:]); usual == len(names) {
 			width = max(width, usual)
 		}
-		s.tabs.quotedHeader = strings.Contains(first.text, `"`)
-		s.tabs.bareHeader = !s.tabs.quotedHeader
+		s.tabs.quotes = strings.Contains(first.text, `"`)
+		s.tabs.bareHeader = !s.tabs.quotes
 	}
 	s.allQuoted = !o.Values.KeepText && first.text[0] == s.Quote
 	switch {

@@ -18,7 +18,8 @@ type tabDoubts struct {
 	unescaped bool // some backslash starts none
 	dumped    bool // a bare NULL, \N or quote, which no spreadsheet writes
 
-	quotedHeader, bareHeader, neededQuotes bool
+	bareHeader bool
+	quotes     bool // the file is known to quote: its header does, or a value needs it
 
 	lists   [len(listMarks)]quoting // of the values with each of listMarks
 	columns []quoting
@@ -48,9 +49,9 @@ func (d *tabDoubts) watch(r *split.Record) {
 	}
 	for i, c := range r.Cells {
 		if c.Quoted && bytes.ContainsAny(c.Text, "\t\r\n\"") {
-			d.neededQuotes = true
+			d.quotes = true
 		}
-		if d.neededQuotes || len(c.Text) == 0 {
+		if d.quotes || len(c.Text) == 0 {
 			continue
 		}
 		listed := false
@@ -84,14 +85,14 @@ func (d *tabDoubts) watchEscapes(text []byte, line int) {
 
 // quotedList returns the first line whose quotes only a list mark explains.
 func (d *tabDoubts) quotedList() int {
-	if d.quotedHeader || d.neededQuotes {
+	if d.quotes {
 		return 0
 	}
 	return cmp.Or(d.lists[0].quoted, d.lists[1].quoted)
 }
 
 func (d *tabDoubts) doubt(o *Options) error {
-	if d.quotedHeader || d.neededQuotes {
+	if d.quotes {
 		return nil
 	}
 	const advice = `pass --quote none if they are part of the text, or --quote '"' to drop them`
