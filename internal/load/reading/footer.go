@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/snowgate/snowgate/internal/load/cell"
 	"github.com/snowgate/snowgate/internal/load/split"
@@ -17,6 +19,7 @@ type footer struct {
 	last [3]lastRow // a ring
 
 	subtotal   int // the first line whose label says that it is one
+	total      int // the same, of a label that is just "Total"
 	unlabelled int // how many rows have an empty first cell
 	lone       int // how many have text in their first cell only
 }
@@ -24,7 +27,8 @@ type footer struct {
 // A lastRow is the start of one of the last rows.
 type lastRow struct {
 	line        int
-	label, next []byte // its first two cells that are not empty
+	label       []byte // its first cell that is not empty
+	next        []byte // the first word after that, since a year or an index may come first
 	onlyNumbers bool   // it has no first cell, and no word
 	lone        bool
 }
@@ -37,12 +41,16 @@ func (f *footer) watch(r *split.Record, width int) {
 		text := bytes.TrimSpace(c.Text[:min(len(c.Text), 80)])
 		if len(last.label) == 0 {
 			last.label = append(last.label, text...)
-		} else if last.next = append(last.next, text...); len(text) > 0 {
+		} else if first, _ := utf8.DecodeRune(text); unicode.IsLetter(first) {
+			last.next = append(last.next, text...)
 			break
 		}
 	}
-	if f.subtotal == 0 && width > 1 && isSubtotal(last.label) {
+	if f.subtotal == 0 && width > 1 && (isSubtotal(last.label) || isSubtotal(last.next)) {
 		f.subtotal = r.Line
+	}
+	if f.total == 0 && width > 1 && (isName(last.label, "total") || isName(last.next, "total")) {
+		f.total = r.Line
 	}
 	if !hasText(r.Cells[0]) {
 		f.unlabelled++
@@ -62,10 +70,14 @@ func isSubtotal(label []byte) bool {
 }
 
 func (f *footer) subtotals(o *Options) error {
-	if f.subtotal == 0 || o.Values.KeepText || o.Footer != nil && *o.Footer == 0 {
+	line := f.subtotal
+	if o.Footer != nil { // In a report that ends in totals, "Total" is no row's name.
+		line = cmp.Or(line, f.total)
+	}
+	if line == 0 || o.Values.KeepText || o.Footer != nil && *o.Footer == 0 {
 		return nil
 	}
-	return fmt.Errorf("line %d looks like a subtotal; take such rows out of the file, or pass --skip-footer 0 or --keep-text to load them", f.subtotal)
+	return fmt.Errorf("line %d looks like a subtotal; take such rows out of the file, or pass --skip-footer 0 or --keep-text to load them", line)
 }
 
 // totalWords are what spreadsheets call a row of totals.
@@ -77,6 +89,11 @@ func isTotal(label []byte) bool {
 	return regexp.MustCompile(`(?i)^((` + totalWords + `)(\s+\S+){0,2}|(\S+\s+){1,2}(` + totalWords + `))\s*(:|\(.*\))?$`).Match(label)
 }
 
+// saysTotal is stricter about a later cell, which may be a title such as "Total Recall".
+func (r lastRow) saysTotal() bool {
+	return isTotal(r.label) || regexp.MustCompile(`(?i)^((grand|overall)\s+)?(`+totalWords+`)\s*:?$`).Match(r.next)
+}
+
 // fromEnd returns the last row for 1, and the one before it for 2.
 func (f *footer) fromEnd(n int) lastRow { return f.last[(f.rows+len(f.last)-n)%len(f.last)] }
 
@@ -85,16 +102,16 @@ const footerAdvice = "pass --skip-footer N to leave out the last N rows, or --sk
 func (f *footer) totals(o *Options, columns []*cell.Column) error {
 	if o.Footer != nil {
 		// Above a grand total, a spreadsheet puts "West Total" after each group of rows.
-		if last := f.fromEnd(1); *o.Footer > 0 && !o.Values.KeepText && isTotal(last.label) {
+		if last := f.fromEnd(1); *o.Footer > 0 && !o.Values.KeepText && last.saysTotal() {
 			return fmt.Errorf("line %d, which starts with %.40q, is above the footer and still looks like totals; raise --skip-footer, take the subtotals out of the file, or pass --keep-text to load them", last.line, last.label)
 		}
 		return nil
 	}
 	for back := min(f.rows-1, len(f.last)); back > 0; back-- {
 		last := f.fromEnd(back)
-		labelled := cell.IsName(last.label) || isTotal(last.next) // A year or an index may come first.
+		labelled := cell.IsName(last.label) || isTotal(last.next)
 		sums := labelled && slices.ContainsFunc(columns, func(c *cell.Column) bool { return c.SumsAt(last.line) })
-		if sums || isTotal(last.label) || back == 1 && last.onlyNumbers && f.unlabelled == 1 && f.rows > 2 {
+		if sums || last.saysTotal() || back == 1 && last.onlyNumbers && f.unlabelled == 1 && f.rows > 2 {
 			return fmt.Errorf("line %d, which starts with %.40q, looks like a row of totals; %s", last.line, last.label, footerAdvice)
 		}
 	}

@@ -195,6 +195,9 @@ func TestADoubtNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"name,price\na,1 EUR\nb,2 EUR\n,3 EUR\n", `"3 EUR"|totals`, Options{Footer: new(1)}, `{"name":"a","price":1} {"name":"b","price":2}`},
 		{"name,price\na,1\nMade by Acme,\nPage 1,\n", `line 3|footnote`, Options{Footer: new(2)}, `{"name":"a","price":1}`},
 		{"id,name,price\n7,a,1\n7,b,2\n7,c,4\n7,Total,7\n", `line 5|totals`, Options{Footer: new(1)}, `{"id":7,"name":"a","price":1} {"id":7,"name":"b","price":2} {"id":7,"name":"c","price":4}`},
+		{"id,name,price\n1,a,1.5\n2,b,2.5\n3,Total,4\n", `line 4|totals`, Options{Footer: new(1)}, `{"id":1,"name":"a","price":1.5} {"id":2,"name":"b","price":2.5}`},
+		{"id,day,name,price\n1,,a,3.33\n2,2026-01-31,Grand Total:,3.34\n", `line 3|totals`, Options{Footer: new(1)}, `{"id":1,"day":null,"name":"a","price":3.33}`},
+		{"id,name\n1,Subtotal\n" + strings.Repeat("2,a\n", 3), `line 2|subtotal`, Options{Footer: new(0)}, `{"id":1,"name":"Subtotal"}` + strings.Repeat(` {"id":2,"name":"a"}`, 3)},
 		{"name,v\nr1,a,\nr2,b,5\n", `line 2|R's row name`, Options{Columns: []string{"r", "name", "v"}, Ignore: []string{"1"}}, `{"name":"a","v":null} {"name":"b","v":5}`},
 		{"id,name\n1,a,\n2,b,c\n", `line 2|--trailing-delimiter to have`, Options{Trailing: true}, `{"id":1,"name":"a"} 3:malformed_row`},
 		{"id,name\n1,a\nid,name,price\n2,b,3\n", `lines 1 and 3|--header-line 3`, Options{HeaderLine: 3}, `{"id":2,"name":"b","price":3}`},
@@ -234,6 +237,17 @@ func TestSubtotalsDoNotSlipInBehindAFooter(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	equal(t, rowsOf(t, text, typed(), Options{Footer: new(2)}), `{"name":"West","price":1}`)
+}
+
+func TestEachYearsTotalStopsALoadThatSkipsTheLast(t *testing.T) {
+	const text = "id,name,price\n2025,a,1\n2025,Total,1\n2026,a,2\n2026,Total,2\n"
+	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 3 looks like a subtotal`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATitleThatStartsWithTotalIsARow(t *testing.T) {
+	equal(t, rowsOf(t, "id,name\n1,Alien\n2,Total Recall\n", typed(), Options{}), `{"id":1,"name":"Alien"} {"id":2,"name":"Total Recall"}`)
 }
 
 func TestAFooterDoesNotHideASecondTable(t *testing.T) {
