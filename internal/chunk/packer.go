@@ -1,22 +1,18 @@
 package chunk
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"runtime"
-	"slices"
 	"sync"
-
-	"github.com/klauspost/compress/flate"
 )
 
 // A Packer compresses chunks. It is safe for concurrent use.
 type Packer struct {
-	// An encoder takes about 1 MiB, so there is at most one for each core, however
+	// An encoder takes about 400 KiB, so there is at most one for each core, however
 	// many goroutines are preempted in the middle of a chunk.
-	turns    chan struct{}
-	encoders sync.Pool
+	turns      chan struct{}
+	workspaces sync.Pool
 }
 
 // NewPacker returns a packer, which makes its encoders when they are needed.
@@ -24,39 +20,38 @@ func NewPacker() *Packer {
 	return &Packer{turns: make(chan struct{}, runtime.GOMAXPROCS(0))}
 }
 
-type encoder struct {
-	flate *flate.Writer
-	out   bytes.Buffer
+// A workspace is an encoder, and room for what it packs before the size is known.
+type workspace struct {
+	encoder
+	packed []byte
 }
 
-// deflate compresses plain chunks together, and lends the blocks to use.
-func (p *Packer) deflate(chunks []Chunk, use func(blocks []byte)) {
+func (p *Packer) take() *workspace {
 	p.turns <- struct{}{}
-	defer func() { <-p.turns }()
-	e, ok := p.encoders.Get().(*encoder)
-	if !ok {
-		e = new(encoder)
-		e.flate, _ = flate.NewWriter(nil, flate.BestSpeed) // Only a wrong level fails.
+	if w, ok := p.workspaces.Get().(*workspace); ok {
+		return w
 	}
-	defer p.encoders.Put(e)
-	e.out.Reset()
-	e.flate.Reset(&e.out)
-	// Nothing fails on its way into a bytes.Buffer.
-	for i := range chunks {
-		_, _ = e.flate.Write(chunks[i].Rows)
-	}
-	_ = e.flate.Flush()
-	use(e.out.Bytes())
+	return new(workspace)
 }
 
-// Pack appends the Packed form of rows to dst.
+func (p *Packer) giveBack(w *workspace) {
+	p.workspaces.Put(w)
+	<-p.turns
+}
+
+func (p *Packer) deflate(dst []byte, chunks []Chunk) []byte {
+	w := p.take()
+	defer p.giveBack(w)
+	return w.deflate(dst, chunks)
+}
+
+// Pack appends the Packed form of rows to dst, in one step.
 func (p *Packer) Pack(dst, rows []byte) []byte {
-	start := len(dst)
-	p.deflate([]Chunk{{Rows: rows}}, func(blocks []byte) {
-		dst = append(slices.Grow(dst, len(blocks)+trailerSize), blocks...)
-	})
-	dst = appendTrailer(dst, crc32.ChecksumIEEE(rows), len(rows))
-	return binary.LittleEndian.AppendUint32(dst, crc32.ChecksumIEEE(dst[start:]))
+	w := p.take()
+	defer p.giveBack(w)
+	w.packed = appendTrailer(w.deflate(w.packed[:0], []Chunk{{Rows: rows}}), crc32.ChecksumIEEE(rows), len(rows))
+	w.packed = binary.LittleEndian.AppendUint32(w.packed, crc32.ChecksumIEEE(w.packed))
+	return append(dst, w.packed...)
 }
 
 // Gzip appends the rows of all chunks to dst, as a gzip stream of one member.
@@ -76,8 +71,7 @@ func (p *Packer) Gzip(dst []byte, chunks []Chunk) []byte {
 		for ; n < len(chunks) && chunks[n].Packed == nil; n++ {
 			sum, size = crc32.Update(sum, crc32.IEEETable, chunks[n].Rows), size+len(chunks[n].Rows)
 		}
-		p.deflate(chunks[:n], func(blocks []byte) { dst = append(dst, blocks...) })
-		chunks = chunks[n:]
+		dst, chunks = p.deflate(dst, chunks[:n]), chunks[n:]
 	}
 	return appendTrailer(append(dst, lastBlock...), sum, size)
 }
