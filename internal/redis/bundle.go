@@ -20,6 +20,13 @@ const (
 	maxBundleRecords = 256
 )
 
+// A bundle of a crowd of batches shows that more are coming. The next one then
+// leaves a headway after it, unless it is full before.
+const (
+	crowd   = 8
+	headway = time.Millisecond
+)
+
 // A route is what the records of a bundle have in common.
 type route struct {
 	table               table.Name
@@ -98,9 +105,24 @@ func (j *Journal) lead(ctx context.Context, to route, b *bundle) {
 	if b.err = <-b.due; b.err != nil {
 		return
 	}
-	defer func() { j.depot.arrive(to, b.err) }()
+	left := time.Now()
+	defer func() {
+		if pause := b.pause(time.Since(left)); pause > 0 {
+			time.AfterFunc(pause, func() { j.depot.arrive(to, nil) })
+		} else {
+			j.depot.arrive(to, b.err)
+		}
+	}()
 	b.err = unavailable(errCutShort, true)
 	b.ticket, b.err = j.storeTogether(ctx, b)
+}
+
+// pause is how long the route stays taken after the bundle's call.
+func (b *bundle) pause(took time.Duration) time.Duration {
+	if b.err != nil || len(b.records) < crowd {
+		return 0
+	}
+	return max(headway-took, 0)
 }
 
 var errCutShort = errors.New("the store of this batch and others was cut short")

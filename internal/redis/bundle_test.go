@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/snowgate/snowgate/ingest"
 	"github.com/snowgate/snowgate/internal/redistest"
@@ -41,7 +42,11 @@ func (r rig) together(earlier error, records ...*ingest.Record) []answer {
 	}
 	r.depot.arrive(to, earlier)
 	storing.Wait()
-	r.equal("routes left", len(r.depot.routes), 0)
+	redistest.Await(r, "the route is free", func() bool {
+		r.depot.mu.Lock()
+		defer r.depot.mu.Unlock()
+		return len(r.depot.routes) == 0
+	})
 	return answers
 }
 
@@ -135,6 +140,23 @@ func TestABundleBehindALostCallIsRefusedUnsent(t *testing.T) {
 		r.equal("outcome unknown", r.refusal(a.err, ingest.JournalDown).Unknown, false)
 	}
 	r.equal("the first row's place", r.put("c").Ticket.From, int64(0))
+}
+
+func TestOnlyACrowdMakesTheNextBundleWait(t *testing.T) {
+	many := make([]*ingest.Record, crowd)
+	for name, c := range map[string]struct {
+		bundle
+		took, want time.Duration
+	}{
+		"a crowd":        {bundle{records: many}, headway / 4, headway / 4 * 3},
+		"a slow script":  {bundle{records: many}, 2 * headway, 0},
+		"a few":          {bundle{records: many[1:]}, headway / 4, 0},
+		"a failed crowd": {bundle{records: many, err: errCutShort}, headway / 4, 0},
+	} {
+		if got := c.pause(c.took); got != c.want {
+			t.Errorf("after %s the next waits %s", name, got)
+		}
+	}
 }
 
 func TestABundleIsBounded(t *testing.T) {
