@@ -7,8 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"time"
 
 	"github.com/snowgate/snowgate/ingest"
 	"github.com/snowgate/snowgate/internal/source/debezium"
@@ -67,7 +66,7 @@ func (h *sources) storeChanges(ctx context.Context, x *middleware.Exchange, e *m
 	}
 	slices.SortFunc(sum.Errors, func(a, b ingest.RowError) int { return cmp.Compare(a.Index, b.Index) })
 	if sum.Table = strings.Join(tables, ","); sum.BatchID == "" {
-		sum.BatchID = uuid.Must(uuid.NewV7()).String()
+		sum.BatchID = ingest.NewBatchID(time.Now())
 	}
 	warn := func(code, message string) { // A sink reads no receipts, so the log has it too.
 		sum.Warnings = append(sum.Warnings, ingest.Warning{Code: code, Message: message})

@@ -52,8 +52,8 @@ func eachParameter(r *http.Request, set func(name, value string) error) error {
 			continue
 		}
 		rawName, rawValue, _ := strings.Cut(pair, "=")
-		name, nameErr := url.QueryUnescape(rawName)
-		value, valueErr := url.QueryUnescape(rawValue)
+		name, nameErr := unescape(rawName)
+		value, valueErr := unescape(rawValue)
 		if nameErr != nil || valueErr != nil {
 			return ingest.Errorf(invalidParameter, "parameter %.40q has a broken percent escape; write %% as %%25", rawName)
 		}
@@ -66,6 +66,13 @@ func eachParameter(r *http.Request, set func(name, value string) error) error {
 		seen = append(seen, name)
 	}
 	return nil
+}
+
+func unescape(text string) (string, error) {
+	if strings.IndexByte(text, '%') < 0 && strings.IndexByte(text, '+') < 0 {
+		return text, nil
+	}
+	return url.QueryUnescape(text)
 }
 
 func setParameter(b *ingest.Batch, name, value string) error {
@@ -135,8 +142,11 @@ func checkName(name, value string, limit int) error {
 
 // declaresNDJSON knows many names because the format never had one registered.
 func declaresNDJSON(contentType []string) bool {
-	if len(contentType) == 0 {
+	switch {
+	case len(contentType) == 0 || contentType[0] == echo.MIMEApplicationJSON:
 		return false
+	case contentType[0] == "application/x-ndjson":
+		return true
 	}
 	mediaType, _, _ := strings.Cut(contentType[0], ";")
 	_, subtype, _ := strings.Cut(strings.ToLower(strings.TrimSpace(mediaType)), "/")

@@ -41,6 +41,7 @@ type Gateway struct {
 	settings atomic.Pointer[Settings]
 	log      *slog.Logger
 	observer Observer
+	records  sync.Pool // of *Record
 
 	// intake is read-locked around each Store, so that none is under way when
 	// StopIntake returns.
@@ -82,7 +83,8 @@ func (g *Gateway) Ingest(ctx context.Context, b *Batch) (*Receipt, error) {
 		return nil, errNoJournal("offset")
 	}
 	settings := g.settings.Load()
-	record := newRecord(b.Body.hold, b.Origin, settings)
+	record := g.newRecord(b.Body.hold, b.Origin, settings)
+	defer g.recycle(record)
 	record.Trace = g.observer.TraceOf(ctx)
 	record.Producer, record.Offset, record.DryRun = b.Producer, b.Offset, b.DryRun
 	record.MustKeep, record.Awaited = b.OnError == DeadLetter, b.Ack == AckCommitted
@@ -176,11 +178,15 @@ func (g *Gateway) store(ctx context.Context, r *Record) (Stored, error) {
 		return Stored{}, errDraining()
 	}
 	var earlier []Ticket
-	for round, began := 0, time.Now(); round < leastStoreRounds || time.Since(began) < storeRaceTime; round++ {
+	var contested time.Time
+	for round := 0; round < leastStoreRounds || time.Since(contested) < storeRaceTime; round++ {
 		stored, err := g.journal.Store(ctx, r)
 		if earlier = append(earlier, stored.Earlier...); err != nil || len(stored.Known) == 0 {
 			stored.Earlier = earlier
 			return stored, err
+		}
+		if round == 0 {
+			contested = time.Now()
 		}
 		if err := r.dropDuplicates(stored.Known); err != nil {
 			return Stored{}, err

@@ -16,8 +16,8 @@ type Journal interface {
 	// Store stores a record whole or not at all, with its entries adjacent in
 	// one lane. If the record's key is known, it stores nothing and returns
 	// what it returned the first time. A record with nothing to store leaves
-	// no trace. The rows of r's entries are reused after the call, unless the
-	// journal has taken the entries out of r.
+	// no trace. r is reused after the call, and so are the rows of its entries,
+	// unless the journal has copied the entries and taken them out of r.
 	Store(ctx context.Context, r *Record) (Stored, error)
 	// State says how far the rows of a ticket have come.
 	State(ctx context.Context, t Ticket) (State, error)

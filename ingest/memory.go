@@ -100,12 +100,12 @@ func (j *MemoryJournal) store(r *Record, lettersKept bool) (Stored, error) {
 		}
 		return stored, nil
 	}
-	lane := j.laneFor(r)
-	if lag := lane.lag(); lag > r.Patience {
+	lane, now := j.laneFor(r), time.Now()
+	if lag := lane.lag(now); lag > r.Patience {
 		return Stored{}, &Error{Code: LaneLagging, RetryAfter: 5 * time.Second, Message: fmt.Sprintf(
 			"this table's rows have waited %s for Snowflake, which is longer than limits.ack_timeout; retry later", lag.Round(time.Second))}
 	}
-	stored.Ticket = lane.push(r)
+	stored.Ticket = lane.push(r, now)
 	j.keys.add(r, stored)
 	j.keys.addIDs(r, stored.Ticket)
 	return stored, nil

@@ -50,10 +50,9 @@ func newMemoryLane(j *MemoryJournal, name table.Name, number int) *memoryLane {
 	return &memoryLane{journal: j, table: name, number: number, wake: make(chan struct{}, 1), cursor: Offset{Epoch: NewNonce()}}
 }
 
-func (l *memoryLane) push(r *Record) Ticket {
+func (l *memoryLane) push(r *Record, now time.Time) Ticket {
 	ticket := Ticket{Table: l.table, Lane: l.number, From: l.tail}
 	producer := producerID{r.Origin, r.Producer}
-	now := time.Now()
 	for _, e := range r.Entries {
 		l.tail += int64(e.Count)
 		l.bytes += e.size()
@@ -111,18 +110,18 @@ func (l *memoryLane) state(t Ticket) State {
 	return Committed
 }
 
-func (l *memoryLane) lag() time.Duration {
+func (l *memoryLane) lag(now time.Time) time.Duration {
 	if len(l.entries) == 0 {
 		return 0
 	}
-	return time.Since(l.entries[0].stored)
+	return now.Sub(l.entries[0].stored)
 }
 
 func (l *memoryLane) status() LaneStatus {
 	s := LaneStatus{
 		Lane: l.number, Channel: l.Channel(), Owner: l.journal.instance, Error: l.trouble,
 		Cursor: l.cursor.Entry, Earliest: l.cursor.Entry, Latest: l.tail, RefusedRows: l.refused,
-		LagRows: l.tail - l.cursor.Entry, LagSeconds: l.lag().Round(time.Millisecond).Seconds(),
+		LagRows: l.tail - l.cursor.Entry, LagSeconds: l.lag(time.Now()).Round(time.Millisecond).Seconds(),
 	}
 	if l.cursor.Entry > 0 {
 		s.CommittedOffset = l.cursor.String()

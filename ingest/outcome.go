@@ -42,13 +42,9 @@ func (g *Gateway) outcome(ctx context.Context, b *Batch, view *tableView, stored
 // await returns once the stored rows, and the rows that the batch repeats, have
 // the state that ack asks for.
 func (g *Gateway) await(ctx context.Context, ack Ack, stored Stored, timeout time.Duration) (State, error) {
-	tickets := stored.Earlier
-	if stored.Verdicts.Accepted > 0 {
-		tickets = append(tickets, stored.Ticket)
-	}
 	durable := g.durable != nil
 	switch {
-	case len(tickets) == 0:
+	case len(stored.Earlier)+stored.Verdicts.Accepted == 0:
 		return None, nil
 	case ack == AckCommitted || !durable && ack != AckBuffered:
 	case stored.Replayed:
@@ -57,6 +53,10 @@ func (g *Gateway) await(ctx context.Context, ack Ack, stored Stored, timeout tim
 		return Durable, nil
 	default:
 		return Buffered, nil
+	}
+	tickets := stored.Earlier
+	if stored.Verdicts.Accepted > 0 {
+		tickets = append(tickets, stored.Ticket)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

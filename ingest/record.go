@@ -3,7 +3,9 @@ package ingest
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
@@ -60,7 +62,8 @@ type Record struct {
 	// Consumes names the letters that the rows come from. They go as it is stored.
 	Consumes []string
 
-	charged int // to Hold, apart from Entries
+	charged int      // to Hold, apart from Entries
+	first   [1]Entry // room for Entries, which most batches need no more of
 }
 
 // A RowID is the digest of a row's dedupe id. It is zero for a row without one.
@@ -74,12 +77,33 @@ func idOf(text []byte) (id RowID) {
 	return id
 }
 
-func newRecord(hold *Hold, origin string, settings *Settings) *Record {
-	return &Record{
-		Table: hold.table, Hold: hold, Patience: settings.AckTimeout,
-		Meta:     row.Meta{Origin: origin, BatchID: uuid.Must(uuid.NewV7()).String(), ReceivedAt: time.Now()},
-		Verdicts: Verdicts{Errors: []RowError{}},
+// newRecord returns an empty record, which may be given to recycle after its use.
+func (g *Gateway) newRecord(hold *Hold, origin string, settings *Settings) *Record {
+	r, ok := g.records.Get().(*Record)
+	if !ok {
+		r = new(Record)
 	}
+	now := time.Now()
+	r.Table, r.Hold, r.Patience = hold.table, hold, settings.AckTimeout
+	r.Origin, r.BatchID, r.ReceivedAt = origin, NewBatchID(now), now
+	r.Verdicts.Errors = []RowError{}
+	return r
+}
+
+func (g *Gateway) recycle(r *Record) {
+	*r = Record{}
+	g.records.Put(r)
+}
+
+// NewBatchID returns a UUID of version 7, which sorts by now. uuid.NewV7 would take
+// a lock, another look at the clock and the system's randomness.
+func NewBatchID(now time.Time) string {
+	const version, variant = 0x7000, 2 << 62
+	var id uuid.UUID
+	withinMilli := now.Nanosecond() % 1e6 >> 8
+	binary.BigEndian.PutUint64(id[:], uint64(now.UnixMilli()<<16|version|int64(withinMilli))) //nolint:gosec // It is after 1970.
+	binary.BigEndian.PutUint64(id[8:], variant|rand.Uint64()>>2)                              //nolint:gosec // It must be unique, not secret.
+	return id.String()
 }
 
 // use notes which view of the table the rows are checked against, and whether

@@ -106,7 +106,7 @@ func (r *replay) page(ctx context.Context, letters []Letter) error {
 // batch stores the rows that pass, unless some of their letters are gone.
 func (r *replay) batch(ctx context.Context, letters []Letter) (gone []string, err error) {
 	settings := r.settings.Load()
-	record := newRecord(r.hold, letters[0].Origin, settings)
+	record := r.newRecord(r.hold, letters[0].Origin, settings)
 	defer record.release()
 	record.Trace = r.observer.TraceOf(ctx)
 	var failed []Letter

@@ -98,6 +98,9 @@ func (w *rowWriter) cut() error {
 		}
 		entry.Rows = bytes.Clone(entry.Rows)
 	}
+	if w.record.Entries == nil {
+		w.record.Entries = w.record.first[:0]
+	}
 	w.record.Entries = append(w.record.Entries, entry)
 	w.pending.B, w.count = w.pending.B[:0], 0
 	return nil

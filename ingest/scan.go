@@ -33,11 +33,7 @@ func (g *Gateway) scan(view *tableView, t *trial, b *Batch, r *Record, maxRows i
 		letters: letters && !b.DryRun && b.OnError != Abort,
 	}
 	defer s.out.close()
-	read := s.body
-	if b.Events != nil {
-		read = s.events
-	}
-	if err := read(); err != nil {
+	if err := s.read(); err != nil {
 		return noHint, err
 	}
 	if r.Verdicts.Rejected > 0 && (b.OnError == Abort || r.MustKeep && !letters) {
@@ -49,7 +45,10 @@ func (g *Gateway) scan(view *tableView, t *trial, b *Batch, r *Record, maxRows i
 	return s.found, s.out.cut()
 }
 
-func (s *batchScan) body() error {
+func (s *batchScan) read() error {
+	if s.batch.Events != nil {
+		return s.events()
+	}
 	rows := s.view.checker.Scan(s.batch.Body.B, s.batch.NDJSON, s.record.Meta)
 	defer rows.Close()
 	for rows.Next() {

@@ -46,10 +46,12 @@ func (s *session) run(ctx context.Context) error {
 		}
 
 		wake := s.lane.Wake()
+		if s.unread {
+			wake = nil // More entries would change nothing.
+		}
 		switch {
 		case s.unread && (!s.inFlight() || s.nextAppend.Before(s.nextPoll)):
 			timer.Reset(time.Until(s.nextAppend))
-			wake = nil // More entries would change nothing.
 		case s.inFlight():
 			timer.Reset(time.Until(s.nextPoll))
 		default:

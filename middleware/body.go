@@ -19,7 +19,8 @@ var errOverLimit = errors.New("over the limit")
 // Authorize admitted. It is released once the reply is written.
 func (x *Exchange) Hold() *ingest.Hold {
 	if x.hold == nil {
-		x.hold = x.door.budget.Hold(x.table)
+		x.own = *x.door.budget.Hold(x.table)
+		x.hold = &x.own
 	}
 	return x.hold
 }
@@ -75,7 +76,8 @@ func (x *Exchange) rawBody(limit int) (*ingest.Buffer, error) {
 	}
 	// Taking all the room first refuses an overload before any of the body is
 	// read, and leaves no half-read bodies to starve each other.
-	body := x.hold.Buffer()
+	x.raw = *x.hold.Buffer()
+	body := &x.raw
 	if x.stranger != nil {
 		// A stranger must send the bytes that it wants to tie up.
 		declared = min(declared, 4*firstStep)
@@ -84,7 +86,7 @@ func (x *Exchange) rawBody(limit int) (*ingest.Buffer, error) {
 		return nil, err
 	}
 	limits := x.rules.limits
-	x.reading.begin(limits.BodyTimeout, limits.StallTimeout)
+	x.reading.begin(x.start, limits.BodyTimeout, limits.StallTimeout)
 	err := fill(body, (*timedBody)(x), limit, &x.probe)
 	switch {
 	case err == nil || isRefusal(err):

@@ -14,8 +14,7 @@ type deadline struct {
 	current    time.Time // what the connection was last told
 }
 
-func (d *deadline) begin(whole, silence time.Duration) {
-	now := time.Now()
+func (d *deadline) begin(now time.Time, whole, silence time.Duration) {
 	*d = deadline{began: now, end: now.Add(whole), silence: silence}
 }
 

@@ -47,7 +47,7 @@ func (x *Exchange) discardBody() {
 	reusable := x.reusable()
 	control := http.NewResponseController(x.writer)
 	_ = control.Flush() // If the client is gone, the read fails too.
-	x.reading.begin(min(discardTime, x.rules.limits.BodyTimeout), min(discardSilence, x.rules.limits.StallTimeout))
+	x.reading.begin(time.Now(), min(discardTime, x.rules.limits.BodyTimeout), min(discardSilence, x.rules.limits.StallTimeout))
 	_, _ = io.CopyN(io.Discard, (*timedBody)(x), discardBytes) // x.unread tells how it ended.
 	if x.unread && reusable {
 		// The server would take the rest of the body for the next request.

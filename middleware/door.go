@@ -21,6 +21,7 @@ type Door struct {
 	observer Observer // nil if there is none
 
 	strangers strangers
+	exchanges sync.Pool // of *Exchange
 
 	reloading sync.Mutex
 	rules     atomic.Pointer[rules]
@@ -75,6 +76,7 @@ func (d *Door) Wrap(next http.Handler, refuse func(*Exchange, error)) http.Handl
 				panic(http.ErrAbortHandler)
 			}
 			x.discardBody()
+			d.close(x)
 		}()
 		next.ServeHTTP(x, r)
 	})

@@ -11,8 +11,8 @@ import (
 )
 
 // An Exchange is one request and its reply. It is the http.ResponseWriter that
-// handlers see, which lets it carry the request's state in one allocation,
-// where context values would take several each.
+// handlers see, which lets it carry the request's state without the
+// allocations of context values. It is valid until the handler returns.
 type Exchange struct {
 	Summary Summary // filled in by the handler
 
@@ -20,7 +20,7 @@ type Exchange struct {
 	rules   *rules
 	request *http.Request
 	writer  http.ResponseWriter
-	id      [1]string // the value of the reply's header
+	id      string
 	start   time.Time
 	trace   ingest.Trace
 
@@ -29,26 +29,40 @@ type Exchange struct {
 	table  table.Name   // set by Authorize
 	hold   *ingest.Hold // set by Hold
 
+	own ingest.Hold   // room for hold
+	raw ingest.Buffer // and for the body as it came
+
 	stranger *stranger // set if nobody has vouched for the body
 
 	reading, writing deadline
 	unread           bool // the client may still be sending its body
 	status           int  // 0 until the reply begins
+	written          int
 	probe            [1]byte
 }
 
 func (d *Door) open(w http.ResponseWriter, r *http.Request) *Exchange {
-	x := &Exchange{
+	x, ok := d.exchanges.Get().(*Exchange)
+	if !ok {
+		x = new(Exchange)
+	}
+	*x = Exchange{
 		door:    d,
 		rules:   d.rules.Load(),
 		request: r,
 		writer:  w,
-		id:      [1]string{requestID(r)},
+		id:      requestID(r),
 		start:   time.Now(),
 		unread:  r.ContentLength != 0,
 	}
-	w.Header()[requestIDHeader] = x.id[:]
+	w.Header()[requestIDHeader] = []string{x.id}
 	return x
+}
+
+// close ends the use of an exchange.
+func (d *Door) close(x *Exchange) {
+	*x = Exchange{}
+	d.exchanges.Put(x)
 }
 
 // From returns the exchange of a request that came through Door.Wrap.
@@ -57,7 +71,7 @@ func From(c echo.Context) *Exchange {
 }
 
 // ID returns the request id.
-func (x *Exchange) ID() string { return x.id[0] }
+func (x *Exchange) ID() string { return x.id }
 
 // Replied reports whether the reply has begun.
 func (x *Exchange) Replied() bool { return x.status != 0 }
@@ -76,7 +90,7 @@ func (x *Exchange) WriteHeader(status int) {
 	}
 	x.status = status
 	x.prepareDiscard()
-	x.writing.begin(x.rules.limits.BodyTimeout, x.rules.limits.StallTimeout)
+	x.writing.begin(time.Now(), x.rules.limits.BodyTimeout, x.rules.limits.StallTimeout)
 	x.extendWrite()
 	x.writer.WriteHeader(status)
 }
@@ -90,9 +104,11 @@ func (x *Exchange) Write(p []byte) (int, error) {
 	x.WriteHeader(http.StatusOK)
 	written := 0
 	for written < len(p) {
-		x.extendWrite()
+		if x.written > 0 { // WriteHeader has seen to the first step.
+			x.extendWrite()
+		}
 		n, err := x.writer.Write(p[written:min(written+writeStep, len(p))])
-		written += n
+		written, x.written = written+n, x.written+n
 		if err != nil {
 			return written, err
 		}

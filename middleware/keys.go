@@ -22,13 +22,18 @@ func Authenticate(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		// The time that the lookup takes depends on the digest alone, which
 		// says nothing about any key.
-		if x.caller = x.rules.callers[sha256.Sum256([]byte(token))]; x.caller == nil {
+		if x.caller = x.rules.callers[digestOf(token)]; x.caller == nil {
 			x.Header().Set(echo.HeaderWWWAuthenticate, `Bearer realm="snowgate", error="invalid_token"`)
 			return ingest.Errorf(Unauthorized, "this API key is not known; send the key itself, not its name or its sha256")
 		}
 		x.origin = x.caller.key.Name
 		return next(c)
 	}
+}
+
+// digestOf copies a key of a usual length to the stack.
+func digestOf(key string) [sha256.Size]byte {
+	return sha256.Sum256(append(make([]byte, 0, 128), key...))
 }
 
 func bearer(headers []string) string {

@@ -28,6 +28,9 @@ type Name struct {
 // ParseName resolves "table", "schema.table" or "db.schema.table" under
 // Snowflake's rules: an unquoted part is upper-cased, a quoted one is not.
 func ParseName(text string, scope Scope) (Name, error) {
+	if word := upperWord(text); word != "" && scope.Database != "" && scope.Schema != "" {
+		return Name{Database: scope.Database, Schema: scope.Schema, Table: word}, nil
+	}
 	parts, err := split(make([]part, 0, 3), text, false)
 	if err != nil {
 		return Name{}, err
@@ -37,6 +40,23 @@ func ParseName(text string, scope Scope) (Name, error) {
 		return Name{}, err
 	}
 	return Name{Database: full[0].text, Schema: full[1].text, Table: full[2].text}, nil
+}
+
+// upperWord is the short way for the name in most requests. It returns "" unless
+// text is one unquoted identifier.
+func upperWord(text string) string {
+	var word [64]byte
+	for i := range len(text) {
+		c := text[i]
+		if i == len(word) || !isPlain(c, i == 0) {
+			return ""
+		}
+		if 'a' <= c {
+			c -= 'a' - 'A'
+		}
+		word[i] = c
+	}
+	return string(word[:len(text)])
 }
 
 // ParseIdentifier resolves one identifier, such as a column or a database.

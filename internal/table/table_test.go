@@ -31,6 +31,8 @@ func pattern(t *testing.T, text string) table.Pattern {
 func TestNamesResolveAsInSnowflake(t *testing.T) {
 	for _, test := range []struct{ text, sql, relative string }{
 		{`events`, `"DB"."RAW"."EVENTS"`, `EVENTS`},
+		{`_az$09AZ`, `"DB"."RAW"."_AZ$09AZ"`, `_AZ$09AZ`},
+		{strings.Repeat("a", 65), `"DB"."RAW"."` + strings.Repeat("A", 65) + `"`, strings.Repeat("A", 65)},
 		{`"EVENTS"`, `"DB"."RAW"."EVENTS"`, `EVENTS`},
 		{`"events"`, `"DB"."RAW"."events"`, `"events"`},
 		{`web._t$1`, `"DB"."WEB"."_T$1"`, `WEB._T$1`},
@@ -59,8 +61,10 @@ func TestBadNamesSayWhatIsWrong(t *testing.T) {
 			t.Errorf("%q gives %v, want %q", text, err, want)
 		}
 	}
-	if _, err := table.ParseName("raw.events", table.Scope{}); err == nil {
-		t.Error("a short name resolves without a default database")
+	for _, short := range []string{"events", "raw.events"} {
+		if _, err := table.ParseName(short, table.Scope{}); err == nil {
+			t.Errorf("%s resolves without a default database", short)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"context"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -60,6 +61,44 @@ func (f *family[K, V]) add(key K, create func() *V) *V {
 		f.members.Store(&members)
 	}
 	return v
+}
+
+// A requestCounter is what this process has counted of one route and status.
+type requestCounter struct {
+	labels metric.ObserveOption
+	timed  []metric.RecordOption
+
+	mu    sync.Mutex
+	count int64
+	// The SDK's code is cheap only while it is in the processor's cache, so it gets
+	// the durations in runs, and the rest before it collects.
+	pending int
+	seconds [64]float64
+}
+
+func (c *requestCounter) add(seconds float64, to metric.Float64Histogram) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending == len(c.seconds) {
+		c.record(to)
+	}
+	c.seconds[c.pending] = seconds
+	c.count, c.pending = c.count+1, c.pending+1
+}
+
+// settle returns the count, once the histogram has as many.
+func (c *requestCounter) settle(to metric.Float64Histogram) int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.record(to)
+	return c.count
+}
+
+func (c *requestCounter) record(to metric.Float64Histogram) {
+	for _, seconds := range c.seconds[:c.pending] {
+		to.Record(context.Background(), seconds, c.timed...)
+	}
+	c.pending = 0
 }
 
 // tableCounters are what this process has counted under one table label.

@@ -31,12 +31,6 @@ type requestKey struct {
 	status int
 }
 
-type requestCounter struct {
-	atomic.Int64
-	labels metric.ObserveOption
-	timed  []metric.RecordOption
-}
-
 type callKey struct {
 	call    ingest.Call
 	outcome outcome
@@ -80,8 +74,7 @@ func (m *metrics) served(s *middleware.Served) {
 			}
 		})
 	}
-	c.Add(1)
-	m.requestTime.Record(context.Background(), s.Duration.Seconds(), c.timed...)
+	c.add(s.Duration.Seconds(), m.requestTime)
 	if s.Code != "" {
 		m.refusals.get(s.Code).Add(1)
 	}
@@ -107,7 +100,7 @@ func (m *metrics) registerProcess(in *instruments, o Options) {
 	)
 	in.observe(func(_ context.Context, out metric.Observer) {
 		for _, c := range m.requests.all() {
-			out.ObserveInt64(requests, c.Load(), c.labels)
+			out.ObserveInt64(requests, c.settle(m.requestTime), c.labels)
 		}
 		for code, n := range m.refusals.all() {
 			out.ObserveInt64(refusals, n.Load(), metric.WithAttributes(attribute.String("code", string(code))))

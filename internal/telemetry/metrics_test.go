@@ -140,6 +140,20 @@ func oneRequest(tel *Telemetry) func() {
 	}
 }
 
+func TestAScrapeHasTheDurationOfEveryRequest(t *testing.T) {
+	tel, sent := open(t, options()), 0
+	for _, more := range []int{1, 200, 0} {
+		for range more {
+			oneRequest(tel)()
+		}
+		sent += more
+		wantLines(t, scrape(tel),
+			fmt.Sprintf(`snowgate_requests_total{route="/v1/tables/{table}/rows",status="202"} %d`, sent),
+			fmt.Sprintf(`snowgate_request_duration_seconds_bucket{route="/v1/tables/{table}/rows",le="0.001"} %d`, sent),
+		)
+	}
+}
+
 func TestCountingARequestAllocatesNothing(t *testing.T) {
 	if allocations := testing.AllocsPerRun(100, oneRequest(open(t, options()))); allocations != 0 {
 		t.Errorf("got %v allocations", allocations)
