@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/snowgate/snowgate/internal/express"
 	"github.com/snowgate/snowgate/middleware"
 )
 
@@ -23,14 +25,22 @@ type wire struct {
 	replies *bufio.Reader
 }
 
-func dialRig(t *testing.T, limits middleware.Limits) wire {
-	t.Helper()
-	server := httptest.NewServer(newRig(t, limits, 1<<20))
-	t.Cleanup(server.Close)
-	conn := must(net.Dial("tcp", server.Listener.Addr().String()))
-	t.Cleanup(func() { conn.Close() })
-	must(0, conn.SetDeadline(time.Now().Add(30*time.Second)))
-	return wire{conn, bufio.NewReader(conn)}
+// onBothWays runs a test against net/http, and against the short way.
+func onBothWays(t *testing.T, limits middleware.Limits, test func(*testing.T, wire)) {
+	for name, short := range map[string]bool{"general": false, "short": true} {
+		t.Run(name, func(t *testing.T) {
+			server := express.New(
+				&http.Server{Handler: newRig(t, limits, 1<<20), ErrorLog: log.Default(), ReadHeaderTimeout: time.Minute, ReadTimeout: time.Minute, IdleTimeout: time.Minute},
+				express.Options{Takes: func(string) bool { return short }, MaxConnections: 1})
+			listener := must(net.Listen("tcp", "127.0.0.1:0"))
+			go func() { _ = server.Serve(listener) }()
+			defer server.Close()
+			conn := must(net.Dial("tcp", listener.Addr().String()))
+			defer conn.Close()
+			must(0, conn.SetDeadline(time.Now().Add(30*time.Second)))
+			test(t, wire{conn, bufio.NewReader(conn)})
+		})
+	}
 }
 
 func (w wire) head(key string, length int, more string) {
@@ -52,39 +62,43 @@ func (w wire) wantStatus(t *testing.T, want int) {
 func TestAClientThatSendsAllBeforeItReadsSeesTheRefusal(t *testing.T) {
 	const size = 40 << 20
 	for _, key := range []string{"wrong", secret} {
-		w := dialRig(t, middleware.Limits{})
-		w.head(key, size, "")
-		if _, err := w.Write(make([]byte, size)); err != nil {
-			t.Fatal(err)
-		}
-		w.wantStatus(t, http.StatusBadRequest)
+		onBothWays(t, middleware.Limits{}, func(t *testing.T, w wire) {
+			w.head(key, size, "")
+			if _, err := w.Write(make([]byte, size)); err != nil {
+				t.Fatal(err)
+			}
+			w.wantStatus(t, http.StatusBadRequest)
+		})
 	}
 }
 
 func TestASmallRefusedBodyKeepsItsConnection(t *testing.T) {
-	w := dialRig(t, middleware.Limits{})
-	w.head("wrong", 3, "")
-	w.wantStatus(t, http.StatusBadRequest) // before any of the body is sent
-	must(io.WriteString(w, "row"))
-	w.head(secret, 0, "")
-	w.wantStatus(t, http.StatusOK)
+	onBothWays(t, middleware.Limits{}, func(t *testing.T, w wire) {
+		w.head("wrong", 3, "")
+		w.wantStatus(t, http.StatusBadRequest) // before any of the body is sent
+		must(io.WriteString(w, "row"))
+		w.head(secret, 0, "")
+		w.wantStatus(t, http.StatusOK)
+	})
 }
 
 func TestARefusedBodyThatNeverComesEndsItsConnection(t *testing.T) {
-	w := dialRig(t, middleware.Limits{StallTimeout: 200 * time.Millisecond})
-	w.head("wrong", 1000, "")
-	w.wantStatus(t, http.StatusBadRequest)
-	if _, err := w.replies.ReadByte(); !errors.Is(err, io.EOF) {
-		t.Fatalf("got %v; on an open connection the body would pass for a request", err)
-	}
+	onBothWays(t, middleware.Limits{StallTimeout: 200 * time.Millisecond}, func(t *testing.T, w wire) {
+		w.head("wrong", 1000, "")
+		w.wantStatus(t, http.StatusBadRequest)
+		if _, err := w.replies.ReadByte(); !errors.Is(err, io.EOF) {
+			t.Fatalf("got %v; on an open connection the body would pass for a request", err)
+		}
+	})
 }
 
 func TestABodyThatBreaksOffIsNotPassedOn(t *testing.T) {
-	w := dialRig(t, middleware.Limits{})
-	w.head(secret, 10, "")
-	must(io.WriteString(w, "{}\n"))
-	must(0, w.Conn.(*net.TCPConn).CloseWrite())
-	w.wantStatus(t, http.StatusBadRequest)
+	onBothWays(t, middleware.Limits{}, func(t *testing.T, w wire) {
+		w.head(secret, 10, "")
+		must(io.WriteString(w, "{}\n"))
+		must(0, w.Conn.(*net.TCPConn).CloseWrite())
+		w.wantStatus(t, http.StatusBadRequest)
+	})
 }
 
 func TestOnlyAnAdmittedRequestIsToldToContinue(t *testing.T) {

@@ -9,12 +9,13 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/snowgate/snowgate/handlers"
 	"github.com/snowgate/snowgate/internal/config"
+	"github.com/snowgate/snowgate/internal/express"
 )
 
 const (
@@ -47,22 +48,17 @@ func baseURL(addr net.Addr, secure bool) string {
 	return "http://" + host
 }
 
-func newHTTPServer(limits config.Limits, handler http.Handler, certs *certificates, logger *slog.Logger) *http.Server {
+func newHTTPServer(limits config.Limits, handler http.Handler, certs *certificates, logger *slog.Logger) *express.Server {
 	// What HTTP/2 has received and no handler has read lies outside the budget.
 	// The default of 1 MiB a connection would let 200 producers double a small one.
 	window := int(min(max(limits.MaxMemory/1024, 64<<10), 1<<20))
-	conns := newConnections(limits.MaxConnections, logger)
 	s := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: limits.StallTimeout,
 		// Handlers set their own deadline for a body that they read. This one
 		// ends a body that nobody reads, such as one without a key.
-		ReadTimeout:    limits.StallTimeout + limits.BodyTimeout,
-		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       slog.NewLogLogger(newNoiseHandler(logger.Handler()), slog.LevelWarn),
-		ConnState:      conns.track,
-		Protocols:      new(http.Protocols),
+		ReadTimeout: limits.StallTimeout + limits.BodyTimeout,
+		Protocols:   new(http.Protocols),
 		HTTP2: &http.HTTP2Config{
 			MaxReadFrameSize:              16 << 10,
 			MaxReceiveBufferPerStream:     window,
@@ -70,89 +66,26 @@ func newHTTPServer(limits config.Limits, handler http.Handler, certs *certificat
 			WriteByteTimeout:              limits.StallTimeout,
 		},
 	}
-	s.RegisterOnShutdown(conns.closeUnused)
 	s.Protocols.SetHTTP1(true)
 	if certs == nil {
 		s.Protocols.SetUnencryptedHTTP2(true) // for a proxy that ends TLS
-		return s
+	} else {
+		s.Protocols.SetHTTP2(true)
+		s.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, GetConfigForClient: certs.configFor}
 	}
-	s.Protocols.SetHTTP2(true)
-	s.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: certs.configFor}
-	return s
+	return bounded(s, handlers.TakesRows, limits.MaxConnections, logger)
 }
 
-// connections bounds the open connections. At the bound, one that is between
-// requests makes way for a new one; if all are busy, the new one is closed.
-type connections struct {
-	limit  int
-	logger *slog.Logger
-	report rate.Sometimes
-
-	mu   sync.Mutex
-	open map[net.Conn]http.ConnState
-	idle map[net.Conn]struct{}
-}
-
-func newConnections(limit int, logger *slog.Logger) *connections {
-	return &connections{
-		limit:  limit,
-		logger: logger,
-		report: rate.Sometimes{Interval: 10 * time.Second},
-		open:   map[net.Conn]http.ConnState{},
-		idle:   map[net.Conn]struct{}{},
-	}
-}
-
-func (c *connections) track(conn net.Conn, state http.ConnState) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if _, known := c.open[conn]; !known && state != http.StateNew {
-		return
-	}
-	delete(c.idle, conn)
-	c.open[conn] = state
-	switch state {
-	case http.StateNew:
-		if len(c.open) > c.limit {
-			c.shed(conn)
-		}
-	case http.StateIdle:
-		c.idle[conn] = struct{}{}
-	case http.StateClosed, http.StateHijacked:
-		delete(c.open, conn)
-	}
-}
-
-func (c *connections) shed(newest net.Conn) {
-	c.report.Do(func() {
-		c.logger.Warn("too many connections; raise limits.max_connections or add a replica", "max_connections", c.limit)
-	})
-	for conn := range c.idle {
-		c.close(conn)
-		return
-	}
-	c.close(newest)
-}
-
-// closeUnused closes connections that never sent a request. Browsers and pools
-// open them ahead of need, and Shutdown would wait for them.
-func (c *connections) closeUnused() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for conn, state := range c.open {
-		if state == http.StateNew {
-			c.close(conn)
-		}
-	}
-}
-
-func (c *connections) close(conn net.Conn) {
-	delete(c.open, conn)
-	delete(c.idle, conn)
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn() // the goodbye of TLS can block
-	}
-	_ = conn.Close()
+// bounded makes a server of s, with a short way for the paths that short reports.
+func bounded(s *http.Server, short func(path string) bool, limit int, logger *slog.Logger) *express.Server {
+	s.IdleTimeout, s.MaxHeaderBytes = idleTimeout, maxHeaderBytes
+	s.ErrorLog = slog.NewLogLogger(newNoiseHandler(logger.Handler()), slog.LevelWarn)
+	report := rate.Sometimes{Interval: 10 * time.Second}
+	return express.New(s, express.Options{Takes: short, MaxConnections: limit, Crowded: func() {
+		report.Do(func() {
+			logger.Warn("too many connections; raise limits.max_connections or add a replica", "max_connections", limit)
+		})
+	}})
 }
 
 // A noiseHandler takes net/http's own complaints. Anyone who can connect can

@@ -10,7 +10,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"time"
 
 	"github.com/snowgate/snowgate/internal/config"
+	"github.com/snowgate/snowgate/internal/express"
 	"github.com/snowgate/snowgate/internal/telemetry"
 )
 
@@ -145,7 +145,7 @@ func Run(ctx context.Context, opts Options) error {
 // A process is a gateway from the moment that it listens.
 type process struct {
 	parts    *parts
-	http     *http.Server
+	http     *express.Server
 	reloader *reloader
 	signals  <-chan os.Signal
 	logger   *slog.Logger
@@ -157,13 +157,7 @@ func (p *process) run(ctx context.Context, listener net.Listener) error {
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	failed := make(chan error, 1)
-	serving.Go(func() {
-		if p.http.TLSConfig != nil {
-			failed <- p.http.ServeTLS(listener, "", "")
-		} else {
-			failed <- p.http.Serve(listener)
-		}
-	})
+	serving.Go(func() { failed <- p.http.Serve(listener) })
 	err := p.steer(ctx, failed)
 	return errors.Join(err, p.stop(context.WithoutCancel(ctx)))
 }

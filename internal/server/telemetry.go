@@ -62,15 +62,8 @@ func serveMetrics(listener net.Listener, metrics http.Handler, cfg *config.Confi
 		routes.HandleFunc("GET /debug/pprof/", pprof.Index)
 		routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	}
-	s := &http.Server{
-		Handler:        routes,
-		ReadTimeout:    scrapeTimeout,
-		WriteTimeout:   scrapeTimeout,
-		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       slog.NewLogLogger(newNoiseHandler(logger.Handler()), slog.LevelWarn),
-		ConnState:      newConnections(cfg.Limits.MaxConnections, logger).track,
-	}
+	s := bounded(&http.Server{Handler: routes, ReadHeaderTimeout: scrapeTimeout, ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout},
+		func(string) bool { return false }, cfg.Limits.MaxConnections, logger)
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := s.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
