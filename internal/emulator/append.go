@@ -141,11 +141,17 @@ func decompress(body []byte, encoding string) ([]byte, error) {
 	case "", "identity":
 		return body, nil
 	case "gzip":
-		r, err := gzip.NewReader(bytes.NewReader(body))
+		rest := bytes.NewReader(body)
+		r, err := gzip.NewReader(rest)
 		if err != nil {
 			return nil, badRequest("the body is not gzip: %v", err)
 		}
-		return readAtMost(r, maxRowsBytes)
+		r.Multistream(false) // Snowflake does not say that it reads a second member.
+		rows, err := readAtMost(r, maxRowsBytes)
+		if err == nil && rest.Len() > 0 {
+			err = badRequest("the body cannot be read: it goes on after its first gzip member")
+		}
+		return rows, err
 	case "zstd":
 		r, err := zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20))
 		if err != nil {

@@ -144,6 +144,7 @@ func TestADamagedGzipBodyIsRefusedWhole(t *testing.T) {
 		"a wrong size":        flipped(trailer + 4),
 		"no trailer":          good[:trailer],
 		"half a trailer":      good[:trailer+4],
+		"a second member":     slices.Concat(good, good),
 		"bytes after the end": append(slices.Clone(good), row(3)...),
 	} {
 		if r := c.append("bad", string(body), "Content-Encoding", "gzip"); r.status != 400 || !strings.Contains(r.body, "cannot be read") {
