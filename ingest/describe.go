@@ -138,6 +138,8 @@ func (g *Gateway) describe(ctx context.Context, name table.Name, view *tableView
 		}
 	case !slices.ContainsFunc(lanes, func(l LaneStatus) bool { return l.LagRows > 0 }):
 		return Description{}, lookupErr
+	default:
+		d.UnknownFields = g.settings.Load().Table(name).Rules.UnknownFields
 	}
 	return d, nil
 }

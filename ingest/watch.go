@@ -61,7 +61,7 @@ func (g *Gateway) glance(ctx context.Context, name table.Name) (Description, err
 	}
 	settings := g.settings.Load()
 	view := &tableView{name: name, from: settings, settings: settings.Table(name)}
-	d := Description{Name: name, Table: name.Relative(g.schemas.scope), Lanes: lanes, Latest: g.tender.status(view, g.schemas.scope)}
+	d := Description{Name: name, Table: name.Relative(g.schemas.scope), UnknownFields: view.settings.Rules.UnknownFields, Lanes: lanes, Latest: g.tender.status(view, g.schemas.scope)}
 	if files := view.settings.Files; files != nil {
 		d.pipe = files.Pipe()
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
+	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -75,5 +76,6 @@ func TestATableThatCannotBeLookedUpHidesNoOther(t *testing.T) {
 			r.Fatalf("%d tables: %v", len(all), err)
 		}
 		r.equal("columns", []any{all[0].Table, len(all[0].Fields), all[1].Table, len(all[1].Fields)}, []any{"EVENTS", 2, "ORDERS", 0})
-	})
+		r.equal("its setting", all[1].UnknownFields, row.Ignore)
+	}, func(r *rig) { r.tables.Rules.UnknownFields = row.Ignore })
 }
