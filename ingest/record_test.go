@@ -1,11 +1,21 @@
 package ingest
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
 	"github.com/google/uuid"
 )
+
+func TestARecycledRecordKeepsNothingOfItsBatch(t *testing.T) {
+	g := new(Gateway)
+	r := g.newRecord(new(Hold), "shop", new(Settings))
+	r.Key, r.charged, r.first[0].Rows = "k", 1, []byte("{}\n")
+	if g.recycle(r); !reflect.ValueOf(*r).IsZero() {
+		t.Errorf("it has %+v", *r)
+	}
+}
 
 func TestBatchIDsAreUUIDsThatSortByTime(t *testing.T) {
 	now, last := time.Date(2026, 3, 14, 9, 0, 0, 0, time.UTC), ""

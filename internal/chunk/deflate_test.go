@@ -108,11 +108,20 @@ func TestNoCodeIsLongerThanFourThatFitAWord(t *testing.T) {
 func TestAnEarlierTextLeavesNoMark(t *testing.T) {
 	used := new(encoder)
 	for size := range 400 {
-		used.deflate(nil, []Chunk{{Rows: rows(100_000, 1)}})
-		text := []Chunk{{Rows: rows(2000, 1)[:1500+size]}}
+		used.deflate(nil, []Chunk{{Rows: rows(5000, uint64(1+size%2))}})
+		text := []Chunk{{Rows: rows(2000, 1)[size%2*size : 1500+size]}}
 		if !bytes.Equal(used.deflate(nil, text), new(encoder).deflate(nil, text)) {
 			t.Fatalf("%d bytes are packed otherwise by a used encoder", len(text[0].Rows))
 		}
+	}
+}
+
+func TestARepeatReachesIntoTheBlockBefore(t *testing.T) {
+	e, first := new(encoder), rows(maxWindow, 1)[:maxWindow]
+	again := Chunk{Rows: first[maxWindow-history/2:]}
+	added := len(e.deflate(nil, []Chunk{{Rows: first}, again})) - len(e.deflate(nil, []Chunk{{Rows: first}}))
+	if alone := len(e.deflate(nil, []Chunk{again})); added > alone/2 {
+		t.Errorf("the repeat adds %d bytes, and takes %d alone", added, alone)
 	}
 }
 
@@ -147,11 +156,9 @@ func (w *workspace) bytes(batches [][]byte) (size int) {
 
 func TestRowsPackAboutAsSmallAsByTheLibrary(t *testing.T) {
 	w, _ := library.NewWriter(nil, library.BestSpeed)
-	for name, text := range map[string][]byte{"short": rows(500_000, 1), "long": bytes.Repeat(rows(10_000, 1), 50)} {
-		batches := batchesOf(text, 200_000)
-		if own, theirs := new(workspace).bytes(batches), libraryBytes(w, batches); own > theirs*6/5 {
-			t.Errorf("%s rows take %d bytes, and %d by the library", name, own, theirs)
-		}
+	batches := batchesOf(rows(500_000, 1), 200_000)
+	if own, theirs := new(workspace).bytes(batches), libraryBytes(w, batches); own > theirs*105/100 {
+		t.Errorf("they take %d bytes, and %d by the library", own, theirs)
 	}
 }
 

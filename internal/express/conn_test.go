@@ -181,10 +181,27 @@ func TestAcceptingGoesOnAfterAnErrorThatPasses(t *testing.T) {
 	r.dial().send(post("/a", "1")).gets("short 1")
 }
 
+// takesAWrite writes on the rig's one connection between requests, as TLS does to
+// renew its keys.
+func (c *client) takesAWrite(r *rig) {
+	r.conns.mu.Lock()
+	defer r.conns.mu.Unlock()
+	for s := range r.conns.open {
+		go func() { _, _ = c.replies.Discard(1) }()
+		if _, err := s.socket.Write([]byte{0}); err != nil {
+			c.t.Fatal(err)
+		}
+		synctest.Wait()
+	}
+}
+
 func TestTLSIsKnownOnBothWays(t *testing.T) {
 	donor := httptest.NewTLSServer(nil)
 	donor.Close()
-	s := general(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, way(w), " ", r.TLS.ServerName) })
+	s := general(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Second))
+		fmt.Fprint(w, way(w), " ", r.TLS.ServerName)
+	})
 	s.TLSConfig = &tls.Config{Certificates: donor.TLS.Certificates, MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true}
 	trust := &tls.Config{RootCAs: donor.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs, ServerName: "example.com", MinVersion: tls.VersionTLS13}
 	synctest.Test(t, func(t *testing.T) {
@@ -193,6 +210,7 @@ func TestTLSIsKnownOnBothWays(t *testing.T) {
 		for range 2 {
 			c.send(post("/a", "")).gets("short example.com")
 			time.Sleep(time.Minute)
+			c.takesAWrite(r)
 		}
 		c.send(post("/other", "")).gets("general example.com")
 		r.dial().send(post("/a", "")).gets("Client sent an HTTP request to an HTTPS server.\n")
