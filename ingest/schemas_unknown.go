@@ -42,11 +42,6 @@ func (c *schemaCache) discover(ctx context.Context, origin string, name table.Na
 	allowed := misses.Tokens() >= float64(misses.pending+1)
 	if allowed {
 		misses.pending++
-		defer func() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			misses.pending--
-		}()
 	}
 	c.mu.Unlock()
 
@@ -62,6 +57,12 @@ func (c *schemaCache) discover(ctx context.Context, origin string, name table.Na
 		}
 	}
 	schema, err := c.catalog.Columns(ctx, name)
+	// In one step, or a miss would count twice in between.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if allowed {
+		misses.pending--
+	}
 	if err != nil {
 		misses.Allow()
 	}
