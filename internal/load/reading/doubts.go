@@ -31,7 +31,6 @@ type doubts struct {
 }
 
 func (d *doubts) watch(r *split.Record, delimiter string, width int) {
-	d.footer.watch(r, width)
 	if delimiter == "\t" {
 		d.tabs.watch(r)
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/snowgate/snowgate/internal/load/cell"
 	"github.com/snowgate/snowgate/internal/load/split"
@@ -15,11 +13,11 @@ import (
 
 // A footer watches for the totals and notes that a report has below its rows.
 type footer struct {
-	rows int
-	last [3]lastRow // a ring
+	rows      int
+	last      [3]lastRow // a ring
+	justTotal *regexp.Regexp
 
 	subtotal   int // the first line whose label says that it is one
-	total      int // the same, of a label that is just "Total"
 	unlabelled int // how many rows have an empty first cell
 	lone       int // how many have text in their first cell only
 }
@@ -33,7 +31,8 @@ type lastRow struct {
 	lone        bool
 }
 
-func (f *footer) watch(r *split.Record, width int) {
+// watch takes each row that is not skipped, and whether any are.
+func (f *footer) watch(r *split.Record, width int, skipped bool) {
 	last := &f.last[f.rows%len(f.last)]
 	*last = lastRow{line: r.Line, label: last.label[:0], next: last.next[:0]}
 	f.rows++
@@ -41,7 +40,7 @@ func (f *footer) watch(r *split.Record, width int) {
 		text := bytes.TrimSpace(c.Text[:min(len(c.Text), 80)])
 		if len(last.label) == 0 {
 			last.label = append(last.label, text...)
-		} else if first, _ := utf8.DecodeRune(text); unicode.IsLetter(first) {
+		} else if cell.IsName(text) {
 			last.next = append(last.next, text...)
 			break
 		}
@@ -49,8 +48,9 @@ func (f *footer) watch(r *split.Record, width int) {
 	if f.subtotal == 0 && width > 1 && (isSubtotal(last.label) || isSubtotal(last.next)) {
 		f.subtotal = r.Line
 	}
-	if f.total == 0 && width > 1 && (isName(last.label, "total") || isName(last.next, "total")) {
-		f.total = r.Line
+	// In a report that ends in totals, "Total" is no row's name.
+	if f.subtotal == 0 && width > 1 && skipped && (f.isJustTotal(last.label) || f.isJustTotal(last.next)) {
+		f.subtotal = r.Line
 	}
 	if !hasText(r.Cells[0]) {
 		f.unlabelled++
@@ -70,14 +70,10 @@ func isSubtotal(label []byte) bool {
 }
 
 func (f *footer) subtotals(o *Options) error {
-	line := f.subtotal
-	if o.Footer != nil { // In a report that ends in totals, "Total" is no row's name.
-		line = cmp.Or(line, f.total)
-	}
-	if line == 0 || o.Values.KeepText || o.Footer != nil && *o.Footer == 0 {
+	if f.subtotal == 0 || o.Values.KeepText || o.Footer != nil && *o.Footer == 0 {
 		return nil
 	}
-	return fmt.Errorf("line %d looks like a subtotal; take such rows out of the file, or pass --skip-footer 0 or --keep-text to load them", line)
+	return fmt.Errorf("line %d looks like a subtotal; take such rows out of the file, or pass --skip-footer 0 or --keep-text to load them", f.subtotal)
 }
 
 // totalWords are what spreadsheets call a row of totals.
@@ -89,9 +85,13 @@ func isTotal(label []byte) bool {
 	return regexp.MustCompile(`(?i)^((` + totalWords + `)(\s+\S+){0,2}|(\S+\s+){1,2}(` + totalWords + `))\s*(:|\(.*\))?$`).Match(label)
 }
 
-// saysTotal is stricter about a later cell, which may be a title such as "Total Recall".
-func (r lastRow) saysTotal() bool {
-	return isTotal(r.label) || regexp.MustCompile(`(?i)^((grand|overall)\s+)?(`+totalWords+`)\s*:?$`).Match(r.next)
+// isJustTotal is for a cell that may be a name such as "Total Recall". Only a year,
+// a quarter or a remark in brackets may stand beside the word.
+func (f *footer) isJustTotal(text []byte) bool {
+	if f.justTotal == nil {
+		f.justTotal = regexp.MustCompile(`(?i)^\PL*((grand|overall)\s+)?(` + totalWords + `)(\s+(q|fy)?\d+)*\s*(:|\(.*\))?$`)
+	}
+	return f.justTotal.Match(text)
 }
 
 // fromEnd returns the last row for 1, and the one before it for 2.
@@ -102,7 +102,7 @@ const footerAdvice = "pass --skip-footer N to leave out the last N rows, or --sk
 func (f *footer) totals(o *Options, columns []*cell.Column) error {
 	if o.Footer != nil {
 		// Above a grand total, a spreadsheet puts "West Total" after each group of rows.
-		if last := f.fromEnd(1); *o.Footer > 0 && !o.Values.KeepText && last.saysTotal() {
+		if last := f.fromEnd(1); *o.Footer > 0 && !o.Values.KeepText && isTotal(last.label) {
 			return fmt.Errorf("line %d, which starts with %.40q, is above the footer and still looks like totals; raise --skip-footer, take the subtotals out of the file, or pass --keep-text to load them", last.line, last.label)
 		}
 		return nil
@@ -111,7 +111,10 @@ func (f *footer) totals(o *Options, columns []*cell.Column) error {
 		last := f.fromEnd(back)
 		labelled := cell.IsName(last.label) || isTotal(last.next)
 		sums := labelled && slices.ContainsFunc(columns, func(c *cell.Column) bool { return c.SumsAt(last.line) })
-		if sums || last.saysTotal() || back == 1 && last.onlyNumbers && f.unlabelled == 1 && f.rows > 2 {
+		if f.isJustTotal(last.next) {
+			return fmt.Errorf("line %d, which says %.40q, looks like a row of totals; %s", last.line, last.next, footerAdvice)
+		}
+		if sums || isTotal(last.label) || back == 1 && last.onlyNumbers && f.unlabelled == 1 && f.rows > 2 {
 			return fmt.Errorf("line %d, which starts with %.40q, looks like a row of totals; %s", last.line, last.label, footerAdvice)
 		}
 	}

@@ -197,6 +197,9 @@ func TestADoubtNamesTheFlagThatSettlesIt(t *testing.T) {
 		{"id,name,price\n7,a,1\n7,b,2\n7,c,4\n7,Total,7\n", `line 5|totals`, Options{Footer: new(1)}, `{"id":7,"name":"a","price":1} {"id":7,"name":"b","price":2} {"id":7,"name":"c","price":4}`},
 		{"id,name,price\n1,a,1.5\n2,b,2.5\n3,Total,4\n", `line 4|totals`, Options{Footer: new(1)}, `{"id":1,"name":"a","price":1.5} {"id":2,"name":"b","price":2.5}`},
 		{"id,day,name,price\n1,,a,3.33\n2,2026-01-31,Grand Total:,3.34\n", `line 3|totals`, Options{Footer: new(1)}, `{"id":1,"day":null,"name":"a","price":3.33}`},
+		{"id,name,price\n1,a,3.33\n2,Total Q1 2026 (EUR),3.34\n", `line 3|totals`, Options{Footer: new(1)}, `{"id":1,"name":"a","price":3.33}`},
+		{"id,name,price\n1,a,3.33\n2,2026 Total,3.34\n", `line 3|"2026 Total"`, Options{Footer: new(1)}, `{"id":1,"name":"a","price":3.33}`},
+		{"id,name,price\n1,a,3.33\n2,** Total,3.34\n", `line 3|totals`, Options{Footer: new(1)}, `{"id":1,"name":"a","price":3.33}`},
 		{"id,name\n1,Subtotal\n" + strings.Repeat("2,a\n", 3), `line 2|subtotal`, Options{Footer: new(0)}, `{"id":1,"name":"Subtotal"}` + strings.Repeat(` {"id":2,"name":"a"}`, 3)},
 		{"name,v\nr1,a,\nr2,b,5\n", `line 2|R's row name`, Options{Columns: []string{"r", "name", "v"}, Ignore: []string{"1"}}, `{"name":"a","v":null} {"name":"b","v":5}`},
 		{"id,name\n1,a,\n2,b,c\n", `line 2|--trailing-delimiter to have`, Options{Trailing: true}, `{"id":1,"name":"a"} 3:malformed_row`},
@@ -240,7 +243,7 @@ func TestSubtotalsDoNotSlipInBehindAFooter(t *testing.T) {
 }
 
 func TestEachYearsTotalStopsALoadThatSkipsTheLast(t *testing.T) {
-	const text = "id,name,price\n2025,a,1\n2025,Total,1\n2026,a,2\n2026,Total,2\n"
+	const text = "id,name,price\n2025,a,1\n2025,Summe,1\n2026,a,2\n2026,Summe,2\n"
 	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 3 looks like a subtotal`) {
 		t.Errorf("got %v", err)
 	}
@@ -248,6 +251,10 @@ func TestEachYearsTotalStopsALoadThatSkipsTheLast(t *testing.T) {
 
 func TestATitleThatStartsWithTotalIsARow(t *testing.T) {
 	equal(t, rowsOf(t, "id,name\n1,Alien\n2,Total Recall\n", typed(), Options{}), `{"id":1,"name":"Alien"} {"id":2,"name":"Total Recall"}`)
+}
+
+func TestAFirmCalledTotalIsARowAboveTheEnd(t *testing.T) {
+	equal(t, rowsOf(t, "id,name\n1,Total\n"+strings.Repeat("2,a\n", 3), typed(), Options{}), `{"id":1,"name":"Total"}`+strings.Repeat(` {"id":2,"name":"a"}`, 3))
 }
 
 func TestAFooterDoesNotHideASecondTable(t *testing.T) {

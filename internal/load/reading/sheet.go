@@ -236,6 +236,7 @@ func (s *sheet) observe(r *split.Record, to *Row) error {
 	if !s.fits(r, to) {
 		return nil
 	}
+	s.footer.watch(r, len(s.fields), s.Footer > 0)
 	s.watch(r, s.Delimiter, len(s.fields))
 	for i, c := range r.Cells[:min(len(r.Cells), len(s.fields))] {
 		s.allQuoted, s.emptyQuoted = s.allQuoted && c.Quoted, s.emptyQuoted || len(c.Text) == 0
