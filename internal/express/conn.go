@@ -56,7 +56,6 @@ func (c *conn) serve() net.Conn {
 		return nil
 	}
 	for c.slot.enter(busy) {
-		c.in.allow(general.ReadHeaderTimeout)
 		switch plain, err := c.head.read(&c.in, r, c.server.takes); {
 		case err != nil:
 			return nil
@@ -73,12 +72,15 @@ func (c *conn) serve() net.Conn {
 		if !c.awaitNext() {
 			break
 		}
+		c.in.allow(general.ReadHeaderTimeout)
 	}
 	return nil
 }
 
 func (c *conn) rewind(state *tls.ConnectionState) net.Conn {
 	_ = c.slot.socket.SetDeadline(time.Time{})
+	// net/http would give the head its time anew.
+	c.slot.overdue = time.AfterFunc(time.Until(c.in.due()), c.slot.cut)
 	socket := rewound{Conn: c.slot.socket, unread: c.in.buffered()}
 	if state != nil {
 		return &secureRewound{socket, state}
@@ -108,7 +110,7 @@ func (c *conn) awaitNext() bool {
 	const start = 4
 	c.in.allow(c.server.general.IdleTimeout)
 	for len(c.in.buffered()) < start {
-		if !c.slot.enter(idle) || c.in.fill() != nil {
+		if !c.server.conns.rest(c.slot) || c.in.fill() != nil {
 			return false
 		}
 	}

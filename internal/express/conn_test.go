@@ -45,12 +45,15 @@ func TestEachSilenceHasItsLimit(t *testing.T) {
 
 func TestAHeadThatTricklesGainsNoTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newRig(t, general(tellWay), 1).dial().send("POST /a HTTP/1.1\r\n")
-		for i := range 9 {
-			time.Sleep(time.Second)
-			c.send(fmt.Sprintf("A%d: 1\r\n", i))
+		r := newRig(t, general(tellWay), 9)
+		for _, last := range []string{"B: 1", "Expect: more"} {
+			c := r.dial()
+			for _, line := range []string{"POST /a HTTP/1.1", "A: 1", last} {
+				time.Sleep(3 * time.Second)
+				c.send(line + "\r\n")
+			}
+			c.isClosedAfter(headerTime - 9*time.Second)
 		}
-		c.isClosedAfter(headerTime - 9*time.Second)
 	})
 }
 
@@ -83,7 +86,7 @@ func TestAHangUpEndsAWait(t *testing.T) {
 		ended := make(chan error, 1)
 		c := newRig(t, general(waiting(ended)), 1).dial()
 		c.send(post("/a", "1")).gets("1")
-		c.send(post("/a", "2")).Close()
+		c.send(post("/a", "2") + "\r").send("\n").Close()
 		time.Sleep(time.Second)
 		if len(ended) == 0 {
 			t.Error("the handler still waits")
@@ -127,6 +130,22 @@ func TestOnlyAnIdleConnectionMakesWay(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEachIdleConnectionMakesWayInTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, general(tellWay), 2)
+		idle := []*client{r.dial(), r.dial()}
+		for _, c := range idle {
+			c.send(post("/a", "{}")).gets("short {}")
+		}
+		synctest.Wait()
+		r.dial()
+		r.dial()
+		for _, c := range idle {
+			c.isClosedAfter(0)
+		}
+	})
 }
 
 func TestAShutdownWaitsOnlyForRequestsUnderWay(t *testing.T) {

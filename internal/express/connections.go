@@ -22,7 +22,10 @@ const (
 type slot struct {
 	socket net.Conn
 	state  atomic.Int32
-	passed net.Conn // as net/http knows it, once that has it
+
+	// Once net/http has it:
+	passed  net.Conn    // as that knows it
+	overdue *time.Timer // cuts it unless its head comes in time; may be nil
 }
 
 // enter reports whether the slot was still open.
@@ -53,6 +56,7 @@ type connections struct {
 	limit    int
 	crowded  func()
 	draining atomic.Bool
+	anyIdle  atomic.Bool // false spares the search for one
 
 	mu     sync.Mutex
 	open   map[*slot]struct{}
@@ -77,14 +81,26 @@ func (c *connections) admit(socket net.Conn) *slot {
 }
 
 func (c *connections) shed() bool {
-	c.crowded()
+	if c.crowded(); !c.anyIdle.Swap(false) {
+		return false
+	}
 	for s := range c.open {
 		if s.state.Load() == idle && s.closeIf(idle) {
+			c.anyIdle.Store(true)
 			delete(c.open, s)
 			return true
 		}
 	}
 	return false
+}
+
+// rest marks a slot as idle, and reports whether it was still open.
+func (c *connections) rest(s *slot) bool {
+	open := s.enter(idle)
+	if !c.anyIdle.Load() { // Most requests then write nothing that others read.
+		c.anyIdle.Store(true)
+	}
+	return open
 }
 
 // pass notes the socket under which net/http will report a slot that is still open.
@@ -107,13 +123,18 @@ func (c *connections) track(socket net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	s := c.passed[socket]
 	c.mu.Unlock()
-	switch {
-	case s == nil:
-	case state == http.StateActive:
+	if s == nil || state == http.StateNew {
+		return
+	}
+	if s.overdue != nil {
+		s.overdue.Stop()
+	}
+	switch state {
+	case http.StateActive:
 		s.enter(busy)
-	case state == http.StateIdle:
-		s.enter(idle)
-	case state == http.StateClosed || state == http.StateHijacked:
+	case http.StateIdle:
+		c.rest(s)
+	default:
 		c.remove(s)
 	}
 }

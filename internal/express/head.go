@@ -28,39 +28,39 @@ type field struct {
 // read makes r the next request, if that is plain. If not, it takes nothing from
 // in, and neither h nor r is of further use.
 func (h *head) read(in *input, r *http.Request, takes func(path string) bool) (plain bool, err error) {
-	renamed := false
-	for n, at := -1, 0; ; n++ {
-		line, err := lineAt(in, at)
-		if line == nil {
+	line, err := lineAt(in, 0)
+	if len(line) == 0 || h.line != string(line) && !h.readLine(string(line), r, takes) {
+		return false, err
+	}
+	at, n, renamed := len(line)+crlf, 0, false
+	for ; ; n++ {
+		if line, err = lineAt(in, at); line == nil {
 			return false, err
 		}
-		at += len(line) + len("\r\n")
-		switch {
-		case n < 0:
-			plain = h.line != "" && h.line == string(line) || h.readLine(string(line), r, takes)
-		case len(line) == 0:
-			if renamed || n != len(h.fields) || n == 0 {
-				h.fields = h.fields[:n]
-				plain = h.index(r)
-			}
-			if plain {
-				in.skip(at)
-			}
-			return plain, nil
-		case n == len(h.fields):
+		if at += len(line) + crlf; len(line) == 0 {
+			break
+		}
+		if n == len(h.fields) {
 			h.fields = append(h.fields, field{})
-			fallthrough
-		case h.fields[n].line != string(line):
-			f := &h.fields[n]
+		}
+		if f := &h.fields[n]; f.line != string(line) {
 			before := f.name
-			plain = f.read(string(line)) && f.apply(r)
+			if !f.read(string(line)) || !f.apply(r) {
+				return false, nil
+			}
 			renamed = renamed || f.name != before
 		}
-		if !plain {
+	}
+	if renamed || n != len(h.fields) || n == 0 {
+		if h.fields = h.fields[:n]; !h.index(r) {
 			return false, nil
 		}
 	}
+	in.skip(at)
+	return true, nil
 }
+
+const crlf = len("\r\n")
 
 // lineAt returns the line that starts so far into the buffer, without its CRLF.
 // It is nil if the line ends otherwise, not within the buffer, or never.

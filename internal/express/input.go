@@ -25,15 +25,27 @@ type input struct {
 // allow sets the deadline, without a look at the clock if the buffer has enough.
 func (in *input) allow(d time.Duration) { in.allowed = d }
 
+func (in *input) due() time.Time {
+	if in.allowed != 0 {
+		in.deadline, in.allowed = time.Now().Add(in.allowed), 0
+	}
+	return in.deadline
+}
+
 // buffered is valid until the next call of fill.
 func (in *input) buffered() []byte { return in.buffer[in.from:in.to] }
 
 func (in *input) skip(n int) { in.from += n }
 
+// room returns the free part of the buffer, for bytes that are then added to in.to.
+func (in *input) room() []byte {
+	in.from, in.to = 0, copy(in.buffer[:], in.buffered())
+	return in.buffer[in.to:]
+}
+
 // fill adds at least one byte to a buffer that is not full.
 func (in *input) fill() error {
-	in.from, in.to = 0, copy(in.buffer[:], in.buffered())
-	n, err := in.receive(in.buffer[in.to:])
+	n, err := in.receive(in.room())
 	if in.to += n; n > 0 {
 		return nil // The next read meets the error again.
 	}
@@ -50,11 +62,8 @@ func (in *input) read(p []byte) (int, error) {
 }
 
 func (in *input) receive(p []byte) (int, error) {
-	if in.allowed != 0 {
-		in.deadline, in.allowed = time.Now().Add(in.allowed), 0
-	}
-	if !in.deadline.IsZero() && (in.told.IsZero() || in.deadline.Before(in.told)) {
-		in.tell(in.deadline)
+	if due := in.due(); !due.IsZero() && (in.told.IsZero() || due.Before(in.told)) {
+		in.tell(due)
 	}
 	n, err := in.socket.Read(p)
 	if n == 0 && errors.Is(err, os.ErrDeadlineExceeded) && !in.told.Equal(in.deadline) {

@@ -7,9 +7,12 @@ import (
 	"time"
 )
 
-// maxPending is how much of a body is held back, so that a short one goes in one
-// write with its head and its length.
-const maxPending = 4 << 10
+const (
+	// maxPending is how much of a body is held back, so that a short one goes in one
+	// write with its head and its length.
+	maxPending = 4 << 10
+	writeStep  = 32 << 10 // of a longer one
+)
 
 // A reply is the http.ResponseWriter of a conn.
 type reply struct {
@@ -91,9 +94,9 @@ func (w *reply) Write(p []byte) (written int, err error) {
 		return 0, http.ErrContentLength
 	}
 	for written < len(p) && w.err == nil {
-		n := min(len(p)-written, maxPending-len(w.body))
+		n := min(len(p)-written, writeStep)
 		w.body = append(w.body, p[written:written+n]...)
-		if written += n; written < len(p) {
+		if written += n; len(w.body) > maxPending {
 			w.send(false)
 		}
 	}
@@ -110,7 +113,9 @@ func (w *reply) finish() bool {
 			w.declared = w.written
 		}
 	}
-	w.send(true)
+	if w.send(true); w.written > maxPending {
+		w.out, w.body = nil, nil // An idle connection holds little.
+	}
 	return w.err == nil && !w.last && (w.chunked || w.written == w.declared)
 }
 

@@ -36,20 +36,23 @@ func (w *watch) begin() { w.set(&w.free) }
 func (w *watch) set(flag *bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	was := *flag
-	switch *flag = true; {
-	case was || !w.free || !w.asked:
-	case w.timer == nil:
+	if *flag {
+		return
+	}
+	if *flag = true; !w.free || !w.asked {
+		return
+	}
+	if w.timer == nil {
 		w.timer = time.AfterFunc(watchAfter, w.read)
-	default:
+	} else {
 		w.timer.Reset(watchAfter)
 	}
 }
 
+// read keeps what the client sends meanwhile, and gives up when that fills the buffer.
 func (w *watch) read() {
 	w.mu.Lock()
-	// A client that has sent more has not hung up.
-	if !w.free || w.reading != nil || len(w.in.buffered()) > 0 {
+	if !w.free || w.reading != nil {
 		w.mu.Unlock()
 		return
 	}
@@ -58,8 +61,10 @@ func (w *watch) read() {
 	w.in.tell(time.Time{})
 	w.mu.Unlock()
 
-	n, err := w.in.socket.Read(w.in.buffer[:])
-	w.in.from, w.in.to = 0, n
+	var err error
+	for n := 0; err == nil && len(w.in.buffered()) < maxHead; w.in.to += n {
+		n, err = w.in.socket.Read(w.in.room())
+	}
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		w.hungUp()
 	}
