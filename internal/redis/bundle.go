@@ -12,7 +12,7 @@ import (
 
 // A script costs Redis more than a small batch costs the gateway. So while one
 // such batch is on its way, those that arrive gather in a bundle, which is stored
-// as one entry by one script. A batch that finds none on its way waits for nothing.
+// as one entry by one script. On a quiet route a batch waits for nothing.
 const (
 	maxRiderBytes    = 32 << 10
 	maxRiderIDs      = 64
@@ -106,23 +106,9 @@ func (j *Journal) lead(ctx context.Context, to route, b *bundle) {
 		return
 	}
 	left := time.Now()
-	defer func() {
-		if pause := b.pause(time.Since(left)); pause > 0 {
-			time.AfterFunc(pause, func() { j.depot.arrive(to, nil) })
-		} else {
-			j.depot.arrive(to, b.err)
-		}
-	}()
+	defer func() { j.depot.release(to, b, time.Since(left)) }()
 	b.err = unavailable(errCutShort, true)
 	b.ticket, b.err = j.storeTogether(ctx, b)
-}
-
-// pause is how long the route stays taken after the bundle's call.
-func (b *bundle) pause(took time.Duration) time.Duration {
-	if b.err != nil || len(b.records) < crowd {
-		return 0
-	}
-	return max(headway-took, 0)
 }
 
 var errCutShort = errors.New("the store of this batch and others was cut short")
@@ -144,6 +130,15 @@ func (d *depot) board(to route, r *ingest.Record) (b *bundle, first int) {
 		t.gathering = &bundle{due: make(chan error, 1), done: make(chan struct{})}
 	}
 	return t.gathering, t.gathering.add(r)
+}
+
+// release is arrive for a bundle, whose call took so long.
+func (d *depot) release(to route, b *bundle, took time.Duration) {
+	if b.err == nil && len(b.records) >= crowd && took < headway {
+		time.AfterFunc(headway-took, func() { d.arrive(to, nil) })
+	} else {
+		d.arrive(to, b.err)
+	}
 }
 
 // arrive ends a call that board has let leave, and sends the next on its way.

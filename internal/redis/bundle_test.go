@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
@@ -153,9 +154,14 @@ func TestOnlyACrowdMakesTheNextBundleWait(t *testing.T) {
 		"a few":          {bundle{records: many[1:]}, headway / 4, 0},
 		"a failed crowd": {bundle{records: many, err: errCutShort}, headway / 4, 0},
 	} {
-		if got := c.pause(c.took); got != c.want {
-			t.Errorf("after %s the next waits %s", name, got)
-		}
+		synctest.Test(t, func(t *testing.T) {
+			d, start := depot{routes: map[route]*traffic{{}: {underWay: 1}}}, time.Now()
+			next, _ := d.board(route{}, record("a"))
+			d.release(route{}, &c.bundle, c.took)
+			if <-next.due; time.Since(start) != c.want {
+				t.Errorf("after %s the next waits %s", name, time.Since(start))
+			}
+		})
 	}
 }
 

@@ -68,7 +68,8 @@ var errRedirected = errors.New("redirected")
 // *ingest.Error that says whether the script may have run.
 //
 // It does not end early with ctx, because only the end of the call can tell
-// whether it was sent. The link's time-outs bound it.
+// whether it was sent, and its arguments may lie in a record that is reused
+// afterwards. The link's time-outs bound it.
 func (l *link) run(ctx context.Context, c *call) (string, reply, error) {
 	for attempt := 0; ; attempt++ {
 		if q := l.enqueue(ctx, c); q != nil {
