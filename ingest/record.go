@@ -63,7 +63,7 @@ type Record struct {
 	Consumes []string
 
 	charged int      // to Hold, apart from Entries
-	first   [1]Entry // room for Entries, which most batches need no more of
+	first   [1]Entry // room for Entries; most batches have one
 }
 
 // A RowID is the digest of a row's dedupe id. It is zero for a row without one.
@@ -77,7 +77,7 @@ func idOf(text []byte) (id RowID) {
 	return id
 }
 
-// newRecord returns an empty record, which may be given to recycle after its use.
+// newRecord returns an empty record, which goes to recycle after its use.
 func (g *Gateway) newRecord(hold *Hold, origin string, settings *Settings) *Record {
 	r, ok := g.records.Get().(*Record)
 	if !ok {

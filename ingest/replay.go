@@ -107,6 +107,7 @@ func (r *replay) page(ctx context.Context, letters []Letter) error {
 func (r *replay) batch(ctx context.Context, letters []Letter) (gone []string, err error) {
 	settings := r.settings.Load()
 	record := r.newRecord(r.hold, letters[0].Origin, settings)
+	defer r.recycle(record)
 	defer record.release()
 	record.Trace = r.observer.TraceOf(ctx)
 	var failed []Letter

@@ -29,6 +29,7 @@ type Exchange struct {
 	table  table.Name   // set by Authorize
 	hold   *ingest.Hold // set by Hold
 
+	// These spare two allocations, since the calls that they copy from are inlined.
 	own ingest.Hold   // room for hold
 	raw ingest.Buffer // and for the body as it came
 
