@@ -16,6 +16,7 @@ const (
 // longer than checking the rows does: see BenchmarkDeflate.
 type encoder struct {
 	matcher
+	tree
 	symbols   [maxSymbols]code
 	lengths   [maxMatch - 2]code // with their low bits
 	distances [32]code
@@ -86,8 +87,8 @@ func (e *encoder) makeCodes(literals []byte) {
 			counts[endOfBlock+1+symbol] += e.lengthCounts[end-1]
 		}
 	}
-	huffman(e.symbols[:], counts[:])
-	huffman(e.distances[:], e.distanceCounts[:])
+	e.huffman(e.symbols[:], counts[:])
+	e.huffman(e.distances[:], e.distanceCounts[:])
 	for symbol, c := range e.symbols[endOfBlock+1:] {
 		first, low := lengthClass(symbol)
 		for i := range code(1) << low {

@@ -92,7 +92,7 @@ func TestNoCodeIsLongerThanFourThatFitAWord(t *testing.T) {
 	for n := 2; n < len(codes); n++ {
 		counts = append(counts, counts[n-1]+counts[n-2]) // which makes the deepest tree
 	}
-	huffman(codes, counts)
+	new(tree).huffman(codes, counts)
 	space := 0
 	for _, c := range codes {
 		if c.size() == 0 || c.size() > maxCode {

@@ -14,11 +14,19 @@ type code uint32
 
 func (c code) size() uint32 { return uint32(c & 0xff) }
 
-// huffman gives each symbol with a count its canonical Huffman code, and the
-// others none. At least two must have one.
+// A tree is room to build a Huffman code in. On the stack, it would have each
+// connection's goroutine grow its own after each collection.
+type tree struct {
+	leaves        [maxSymbols]uint32
+	weight        [2 * maxSymbols]uint32
+	parent, depth [2 * maxSymbols]uint16
+}
+
+// huffman gives each symbol with a count its canonical code, and the others
+// none. At least two must have one.
 //
 //nolint:gosec // Symbols fit 9 bits, and counts 17.
-func huffman(codes []code, counts []uint32) {
+func (t *tree) huffman(codes []code, counts []uint32) {
 	// A tree is n deep only if its weight is the Fibonacci number F(n+2) times
 	// its lightest leaf's, so this floor keeps it within maxCode.
 	var total uint32
@@ -27,8 +35,7 @@ func huffman(codes []code, counts []uint32) {
 	}
 	floor := total/1024 + 1
 
-	var room [maxSymbols]uint32
-	leaves := room[:0] // weight and symbol, the lightest first
+	leaves := t.leaves[:0] // weight and symbol, the lightest first
 	for symbol, n := range counts {
 		if n > 0 {
 			leaves = append(leaves, max(n, floor)<<9|uint32(symbol))
@@ -38,13 +45,13 @@ func huffman(codes []code, counts []uint32) {
 
 	// Nodes are made in the order of their weight, so the lightest is at the head
 	// of one of two queues: the leaves, or the nodes that follow them.
-	var weight [2 * maxSymbols]uint32
-	var parent, depth [2 * maxSymbols]uint16
+	weight, parent, depth := &t.weight, &t.parent, &t.depth
 	for i, leaf := range leaves {
 		weight[i] = leaf >> 9
 	}
 	leaf, node, root := 0, len(leaves), 2*len(leaves)-2
 	for made := len(leaves); made <= root; made++ {
+		weight[made] = 0
 		for range 2 {
 			head := &node
 			if leaf < len(leaves) && (node == made || weight[leaf] <= weight[node]) {
@@ -54,6 +61,7 @@ func huffman(codes []code, counts []uint32) {
 			*head++
 		}
 	}
+	depth[root] = 0
 	for i := root - 1; i >= 0; i-- {
 		depth[i] = depth[parent[i]] + 1
 	}
