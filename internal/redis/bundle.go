@@ -65,8 +65,7 @@ type traffic struct {
 // canRide reports whether a record asks nothing that a bundle cannot answer for
 // all of its records at once.
 func canRide(r *ingest.Record) bool {
-	return len(r.Entries) == 1 && len(r.Entries[0].Rows) <= maxRiderBytes && len(r.IDs) <= maxRiderIDs &&
-		len(r.Letters)+len(r.Consumes) == 0 && r.Producer == "" && !r.DryRun
+	return onlyRows(r) && len(r.Entries) == 1 && len(r.Entries[0].Rows) <= maxRiderBytes && len(r.IDs) <= maxRiderIDs
 }
 
 func routeOf(r *ingest.Record) route {

@@ -16,22 +16,22 @@ type script struct {
 }
 
 type scripts struct {
-	store, register, state, offset, schema, reset *script
-	lease, step, read, report                     *script
-	suspects, settle, withdraw                    *script
-	survey, roster, probe                         *script
+	store, append, register, state, offset, schema, reset *script
+	lease, step, read, report                             *script
+	suspects, settle, withdraw                            *script
+	survey, roster, probe                                 *script
 
 	addLetters, countLetters, listLetters, getLetters, updateLetters, removeLetters *script
 }
 
 func loadScripts() scripts {
-	const lanes, letters = "lanes", "letters"
+	const log, lanes, letters = "log", "lanes", "letters"
 	return scripts{
-		store: load("store", lanes, letters), register: load("register"), state: load("state", lanes),
-		offset: load("offset"), schema: load("schema"), reset: load("reset", lanes),
-		lease: load("lease", lanes), step: load("step", lanes), read: load("read", lanes), report: load("report", lanes),
-		suspects: load("suspects", lanes), settle: load("settle", lanes, letters), withdraw: load("withdraw", lanes, letters),
-		survey: load("survey", lanes, letters), roster: load("roster"), probe: load("probe"),
+		store: load("store", log, letters), append: load("append", log), register: load("register"), state: load("state", log, lanes),
+		offset: load("offset"), schema: load("schema"), reset: load("reset", log, lanes),
+		lease: load("lease", log, lanes), step: load("step", log, lanes), read: load("read", log, lanes), report: load("report", log, lanes),
+		suspects: load("suspects", log, lanes), settle: load("settle", log, lanes, letters), withdraw: load("withdraw", log, lanes, letters),
+		survey: load("survey", log, lanes, letters), roster: load("roster"), probe: load("probe"),
 
 		addLetters: load("letters_add", letters), countLetters: load("letters_count", letters),
 		listLetters: load("letters_list", letters), getLetters: load("letters_get", letters),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,7 +93,8 @@ func (j *Journal) store(ctx context.Context, r *ingest.Record, parts []*ingest.R
 	return stored, err
 }
 
-// storeCall lays the record out as lua/store.lua reads it.
+// storeCall lays the record out as lua/append.lua reads it, or lua/store.lua if it
+// asks for more.
 func (j *Journal) storeCall(r *ingest.Record, parts []*ingest.Record, proof string) (c *call, entryBytes int) {
 	var lane int
 	if r.Producer != "" {
@@ -100,6 +102,36 @@ func (j *Journal) storeCall(r *ingest.Record, parts []*ingest.Record, proof stri
 	} else if r.Lanes > 1 {
 		lane = j.tables.nextLane(r.Table, r.Lanes)
 	}
+	var epoch string // for a lane that is new
+	if len(r.Entries) > 0 {
+		epoch = ingest.NewNonce()
+	}
+	c = j.call(j.scripts.append, r.Table, j.events, lane, epoch, j.tables.allowance(r.Table))
+	if !onlyRows(r) || slices.ContainsFunc(parts, hasKey) || len(r.IDs) > 0 || proof != "" {
+		c.script = j.scripts.store
+		j.appendTerms(c, r, parts, proof)
+	}
+	c.args = append(c.args, len(r.Entries))
+	for i := range r.Entries {
+		e := &r.Entries[i]
+		data := j.codec.packEntry(e, r.Fingerprint)
+		c.args = append(c.args, e.Offset.Nonce, e.Count, len(e.Rows), data)
+		entryBytes += len(data)
+	}
+	c.size += entryBytes
+	return c, entryBytes
+}
+
+// onlyRows reports whether a record is to store rows, with no letter and in no
+// producer's order.
+func onlyRows(r *ingest.Record) bool {
+	return len(r.Entries) > 0 && len(r.Letters)+len(r.Consumes) == 0 && r.Producer == "" && r.Offset == nil && !r.DryRun
+}
+
+func hasKey(r *ingest.Record) bool { return r.Key != "" }
+
+// appendTerms adds all that lua/store.lua checks or keeps beside the entries.
+func (j *Journal) appendTerms(c *call, r *ingest.Record, parts []*ingest.Record, proof string) {
 	offset := int64(-1)
 	if r.Offset != nil {
 		offset = *r.Offset
@@ -108,30 +140,16 @@ func (j *Journal) storeCall(r *ingest.Record, parts []*ingest.Record, proof stri
 	for _, id := range r.IDs {
 		ids = append(ids, id[:]...)
 	}
-	var epoch string // for a lane that is new
-	if len(r.Entries) > 0 {
-		epoch = ingest.NewNonce()
-	}
-	c = j.call(j.scripts.store, r.Table,
-		j.events, r.Origin, r.DryRun,
-		lane, digestOf(r.Origin, r.Producer), epoch, j.tables.allowance(r.Table),
+	c.args = append(c.args, r.Origin, digestOf(r.Origin, r.Producer), r.DryRun,
 		proof, (r.Patience + time.Minute).Milliseconds(),
 		j.cfg.KeyWindow.Milliseconds(), j.cfg.MaxKeys,
 		r.Digest[:digestSize], offset, r.Advance, r.Verdicts.Rejected, offsetWindow.Milliseconds(), j.cfg.MaxProducers,
 		ids, r.DedupeWindow.Milliseconds(), j.cfg.MaxIDs,
 		r.MustKeep, j.cfg.LettersMaxBytes)
+	c.size += len(r.IDs) * idWeight
 	j.appendLetters(c, r.Letters)
 	j.appendKeys(c, parts)
 	c.args = appendTexts(c.args, r.Consumes)
-	c.args = append(c.args, len(r.Entries))
-	for i := range r.Entries {
-		e := &r.Entries[i]
-		data := j.codec.packEntry(e, r.Fingerprint)
-		c.args = append(c.args, e.Offset.Nonce, e.Count, len(e.Rows), data)
-		entryBytes += len(data)
-	}
-	c.size += len(r.IDs)*idWeight + entryBytes
-	return c, entryBytes
 }
 
 // appendKeys adds the records that have an idempotency key, each with the span of
@@ -144,7 +162,7 @@ func (j *Journal) appendKeys(c *call, parts []*ingest.Record) {
 		for i := range r.Entries {
 			rows += r.Entries[i].Count
 		}
-		if r.Key != "" {
+		if hasKey(r) {
 			receipt := j.codec.packReceipt(r)
 			c.args = append(c.args, digestOf(r.Origin, r.Key), r.Digest[:digestSize], receipt, first, rows)
 			c.size += len(receipt)

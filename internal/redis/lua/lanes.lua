@@ -1,24 +1,6 @@
--- Lanes. A place in a lane is a count of rows, and an entry's stream id is the
--- place where it ends.
+-- Lanes, as their shippers and readers need them.
 
-local function laneKey(n) return T .. ':lane:' .. n end
-local function logKey(n) return T .. ':log:' .. n end
-local function idOf(place) return int(place) .. '-0' end
-
--- An entry's header has its nonce, rows, size before compression, time, and the
--- bytes that the lane has stored up to its end.
-local function entryOf(item)
-  local nonce, rows, size, time, sum = string.match(item[2][2], '^(%S+) (%d+) (%d+) (%d+) (%d+)$')
-  local to = tonumber(string.match(item[1], '^%d+'))
-  return {from = to - rows, to = to, nonce = nonce, size = tonumber(size), time = tonumber(time), sum = tonumber(sum), data = item[2][4]}
-end
-
-local function firstOf(items) return items[1] and entryOf(items[1]) end
 local function entryAt(n, place) return firstOf(call('XRANGE', logKey(n), idOf(place), idOf(place))) end
-local function entryAfter(n, place) return firstOf(call('XRANGE', logKey(n), idOf(place + 1), '+', 'COUNT', 1)) end
-
--- What an entry costs beside its data.
-local ENTRY_OVERHEAD = 64
 
 local LANE_NUMBERS = {tail = true, tail_sum = true, cursor = true, cursor_sum = true, floor = true, floor_sum = true,
   lease = true, baseline = true, refused = true, skipped = true}
@@ -30,31 +12,6 @@ local function loadLane(n)
     lane[flat[i]] = LANE_NUMBERS[flat[i]] and tonumber(flat[i + 1]) or flat[i + 1]
   end
   return lane.epoch and lane
-end
-
-local function setLane(lane, fields)
-  local flat = {}
-  for name, value in pairs(fields) do
-    lane[name] = value
-    flat[#flat + 1] = name
-    flat[#flat + 1] = type(value) == 'number' and int(value) or value
-  end
-  call('HSET', laneKey(lane.n), unpack(flat))
-end
-
--- newLane takes up the entries of a lane whose own key was evicted, if any.
-local function newLane(n, epoch)
-  local first, last = entryAfter(n, 0), firstOf(call('XREVRANGE', logKey(n), '+', '-', 'COUNT', 1))
-  local from, sum = 0, 0
-  if first then
-    from, sum = first.from, first.sum - #first.data - ENTRY_OVERHEAD
-  else
-    call('DEL', logKey(n)) -- An empty stream remembers its last id.
-  end
-  local lane = {n = n}
-  setLane(lane, {epoch = epoch, tail = last and last.to or 0, tail_sum = last and last.sum or 0, cursor = from, cursor_sum = sum, nonce = '',
-    floor = from, floor_sum = sum, lease = 0, baseline = 0, refused = 0, skipped = 0, owner = '', session = ''})
-  return lane
 end
 
 local function isOwned(lane) return lane.owner ~= '' and lane.lease > now end

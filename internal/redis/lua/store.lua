@@ -1,7 +1,7 @@
 -- Stores a record whole, or says why not. It may be a bundle of several, with a
 -- key each.
-local events, origin, dryRun = arg(), arg(), arg() == '1'
-local laneNo, producer, epoch, allowance = num(), arg(), arg(), num()
+local events, laneNo, epoch, allowance = arg(), num(), arg(), num()
+local origin, producer, dryRun = arg(), arg(), arg() == '1'
 local proof, proofTTL = arg(), arg()
 local keyWindow, maxKeys = num(), num()
 local digest, offset, advance, rejected, offsetWindow, maxProducers = arg(), num(), num(), arg(), num(), num()
@@ -11,11 +11,7 @@ local keyed = {}
 for i = 1, num() do keyed[i] = {key = arg(), digest = arg(), receipt = arg(), from = num(), to = num()} end
 local consumes = {}
 for i = 1, num() do consumes[i] = arg() end
-local entries, bytes = {}, 0
-for i = 1, num() do
-  entries[i] = {nonce = arg(), rows = num(), size = arg(), data = arg()}
-  bytes = bytes + #entries[i].data + ENTRY_OVERHEAD
-end
+local entries, bytes = takeEntries()
 
 -- Keys, producers and row ids are each remembered in a sorted set by time, with
 -- a hash beside it if they have values.
@@ -138,23 +134,8 @@ if #entries > 0 then
       if call('ZSCORE', T .. ':producers:' .. n, producer) then laneNo = n end
     end
   end
-  local state = call('HMGET', laneKey(laneNo), 'tail', 'tail_sum', 'awake')
-  local sum = tonumber(state[2])
-  from = tonumber(state[1])
-  if not from then
-    local lane = newLane(laneNo, epoch)
-    from, sum = lane.tail, lane.tail_sum
-  end
-  to = from
-  for _, e in ipairs(entries) do
-    to, sum = to + e.rows, sum + #e.data + ENTRY_OVERHEAD
-    call('XADD', logKey(laneNo), idOf(to), 'h', table.concat({e.nonce, int(e.rows), e.size, int(now), int(sum)}, ' '), 'd', e.data)
-  end
-  call('HSET', laneKey(laneNo), 'tail', int(to), 'tail_sum', int(sum), 'awake', 1)
-  tableBytes = tableBytes + bytes
-  call('HSET', T, 'bytes', int(tableBytes), 'lanes', math.max(laneCount, laneNo + 1))
+  from, to = appendEntries(laneNo, epoch, entries, events)
   if producer ~= '' then call('ZADD', T .. ':producers:' .. laneNo, int(to), producer) end
-  if not state[3] then publish(events, 'rows', laneNo) end
   prove()
 end
 
