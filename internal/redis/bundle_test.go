@@ -87,6 +87,12 @@ func TestBatchesThatArriveTogetherShareAnEntryAndKeepWhatIsTheirs(t *testing.T) 
 	r.equal("state", []any{state, err, answers[1].Ticket.Proof != ""}, []any{ingest.Committed, nil, true})
 }
 
+func TestAKeyIsKeptBehindABatchThatHasNone(t *testing.T) {
+	r := open(t, redistest.Start(t).URL())
+	r.together(nil, record("a"), record("b", keyed("k")))
+	r.equal("replayed", r.put("b", keyed("k")).Replayed, true)
+}
+
 func TestOneBatchsRepeatOrRefusalIsNotItsBundles(t *testing.T) {
 	r := open(t, redistest.Start(t).URL())
 	r.put("old", withIDs, keyed("k"))

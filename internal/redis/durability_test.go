@@ -87,6 +87,9 @@ func TestFullRedisRefusesRowsAndStillDrains(t *testing.T) {
 	r.put("a")
 	server.Do("CONFIG", "SET", "maxmemory", "1")
 	r.equal("outcome unknown", r.refuses(ingest.JournalDown, "b", keyed("k")).Unknown, false)
+	for range 2 { // The lanes take turns, and the second is new.
+		r.equal("outcome unknown", r.refuses(ingest.JournalDown, "c", overLanes(2)).Unknown, false)
+	}
 	r.equal("rows", r.ship().commit(), "a")
 	r.equal("lag", r.lane0().LagRows, int64(0))
 }

@@ -43,6 +43,16 @@ func TestProducerOffsets(t *testing.T) {
 	r.equal("rows", r.ship().commit(), "a b c z")
 }
 
+func TestProducerKeepsItsLaneWhileItsRowsWaitThere(t *testing.T) {
+	r := open(t, redistest.Start(t).URL())
+	by := func(rec *ingest.Record) { rec.Producer = "p" }
+	if record("", by, overLanes(8)).HomeLane() == 0 {
+		t.Fatal("more lanes do not move this producer")
+	}
+	r.put("a", by)
+	r.equal("lane", r.put("b", by, overLanes(8)).Ticket.Lane, 0)
+}
+
 func TestOffsetsKeepAllFifteenDigits(t *testing.T) {
 	r := open(t, redistest.Start(t).URL())
 	const far = 123_456_789_012_345
@@ -91,6 +101,8 @@ func TestRetryMemoryIsBoundedAndNeverForgetsEarly(t *testing.T) {
 func TestDryRunWritesNothing(t *testing.T) {
 	server := redistest.Start(t)
 	r := open(t, server.URL())
-	r.put("a", withIDs, atOffset("p", 0), func(rec *ingest.Record) { rec.DryRun = true })
+	dry := func(rec *ingest.Record) { rec.DryRun = true }
+	r.put("a", withIDs, atOffset("p", 0), dry)
+	r.put("b", dry)
 	r.equal("keys", server.Client.Keys(r.ctx, "*EVENTS*").Val(), []string{})
 }

@@ -74,7 +74,8 @@ func into(name string) func(*ingest.Record) { return func(r *ingest.Record) { r.
 func from(origin string) func(*ingest.Record) {
 	return func(r *ingest.Record) { r.Origin = origin }
 }
-func awaited(r *ingest.Record) { r.Awaited = true }
+func overLanes(n int) func(*ingest.Record) { return func(r *ingest.Record) { r.Lanes = n } }
+func awaited(r *ingest.Record)             { r.Awaited = true }
 
 func atOffset(producer string, offset int64) func(*ingest.Record) {
 	return func(r *ingest.Record) { r.Producer, r.Offset = producer, &offset }
