@@ -42,6 +42,7 @@ func addLoadFlags(cmd *cobra.Command) *loadFlags {
 	f.StringSliceVar(&r.Columns, "columns", nil, "the `NAMES` of the cells, in place of the header's")
 	f.StringArrayVar(&r.Ignore, "ignore-column", nil, "leave out the `COLUMN` with this name or number; may be repeated")
 	f.IntVar(&l.footer, "skip-footer", 0, "leave out the last `N` rows; 0 loads a row that looks like totals")
+	f.BoolVar(&r.SkipTotals, "skip-totals", false, "leave out every row with a label such as Total or West Total")
 	f.BoolVar(&r.PadRows, "pad-rows", false, "take the cells that a short row lacks as empty")
 	f.BoolVar(&r.Trailing, "trailing-delimiter", false, "drop the empty cells that a row has past the header's last")
 	f.StringVar(&r.Comment, "comment", "", "leave out the lines that start with this `MARK`, such as #; none loads them")

@@ -68,10 +68,10 @@ func (t *tally) add(number []byte, line int) {
 }
 
 // SumsAt reports whether the value on a line is the column's last number, and the
-// sum of three or more above it.
-func (c *Column) SumsAt(line int) bool {
+// sum of three or more above it, to within a share of itself.
+func (c *Column) SumsAt(line int, within float64) bool {
 	return slices.ContainsFunc(c.sums[:], func(t tally) bool {
-		return t.line == line && t.terms >= 3 && math.Abs(t.above-t.last) < 1e-9*math.Abs(t.last)
+		return t.line == line && t.terms >= 3 && math.Abs(t.above-t.last) < within*math.Abs(t.last)
 	})
 }
 

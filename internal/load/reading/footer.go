@@ -4,136 +4,165 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/snowgate/snowgate/internal/load/cell"
 	"github.com/snowgate/snowgate/internal/load/split"
 )
 
-// A footer watches for the totals and notes that a report has below its rows.
+// A footer watches for the totals that a report has among its rows, and for the
+// notes below them.
 type footer struct {
-	rows      int
-	last      [3]lastRow // a ring
-	justTotal *regexp.Regexp
+	rows int
+	last [3]lastRow // a ring
+	kept int        // how many rows have entered it, which notes do not
 
-	subtotal   int // the first line whose label says that it is one
-	unlabelled int // how many rows have an empty first cell
-	lone       int // how many have text in their first cell only
+	total    *mark // the first row that is one, wherever it stands
+	averages int   // how many rows say that they are one
+	unnamed  int   // how many have no name
+	indented int   // how many have an empty first cell
+
+	lone, loneAtEnd int   // how many have text in their first cell only
+	sentence        *mark // the first among those at the end
 }
 
-// A lastRow is the start of one of the last rows.
+// A mark is a row for a message to name.
+type mark struct {
+	line int
+	text string
+}
+
+// A lastRow is one of the last rows.
 type lastRow struct {
-	line        int
-	label       []byte // its first cell that is not empty
-	next        []byte // the first word after that, since a year or an index may come first
-	onlyNumbers bool   // it has no first cell, and no word
-	lone        bool
+	line  int
+	label []byte // if it has no name, its first cell that is not empty
+	claim claim
+	// leads is whether only empty cells come before the label.
+	leads, named, indented bool
 }
 
-// watch takes each row that is not skipped, and whether any are.
-func (f *footer) watch(r *split.Record, width int, skipped bool) {
-	last := &f.last[f.rows%len(f.last)]
-	*last = lastRow{line: r.Line, label: last.label[:0], next: last.next[:0]}
+const (
+	// The rounded numbers above a total may miss it by this share.
+	rounding = 0.005
+	exactly  = 1e-9
+
+	// More lone rows than this at the end are data whose other cells are empty.
+	maxNotes = 25
+)
+
+// watch takes each row that is not skipped, once its columns have observed it.
+func (f *footer) watch(r *split.Record, width int, columns []*cell.Column, o *Options) {
 	f.rows++
-	for _, c := range r.Cells {
-		text := bytes.TrimSpace(c.Text[:min(len(c.Text), 80)])
-		if len(last.label) == 0 {
-			last.label = append(last.label, text...)
-		} else if cell.IsName(text) {
-			last.next = append(last.next, text...)
-			break
-		}
+	var start []byte
+	if at := slices.IndexFunc(r.Cells, hasText); at >= 0 {
+		start = clip(r.Cells[at].Text)
 	}
-	if f.subtotal == 0 && width > 1 && (isSubtotal(last.label) || isSubtotal(last.next)) {
-		f.subtotal = r.Line
+	claim, label := labelOf(r)
+	row := lastRow{line: r.Line, claim: claim, leads: bytes.Equal(label, start), named: label != nil, indented: !hasText(r.Cells[0])}
+	if !row.named {
+		label = start
+		f.unnamed++
 	}
-	// In a report that ends in totals, "Total" is no row's name.
-	if f.subtotal == 0 && width > 1 && skipped && (f.isJustTotal(last.label) || f.isJustTotal(last.next)) {
-		f.subtotal = r.Line
+	if row.indented {
+		f.indented++
 	}
-	if !hasText(r.Cells[0]) {
-		f.unlabelled++
-		last.onlyNumbers = !slices.ContainsFunc(r.Cells, func(c split.Cell) bool { return cell.IsName(c.Text) })
+	if claim == average {
+		f.averages++
 	}
-	if last.lone = width > 1 && isLone(r); last.lone {
-		f.lone++
+	if f.total == nil && width > 1 && f.isTotal(row, columns, o) {
+		f.total = &mark{r.Line, string(label)}
+	}
+	lone := width > 1 && isLone(r)
+	f.watchNotes(lone, r.Line, label)
+	if !lone || !row.named || claim != noClaim {
+		last := &f.last[f.kept%len(f.last)]
+		row.label = append(last.label[:0], label...)
+		*last = row
+		f.kept++
 	}
 }
 
-func (f *footer) doubt(o *Options, columns []*cell.Column) error {
-	return cmp.Or(f.totals(o, columns), f.footnotes(o), f.subtotals(o))
-}
-
-func isSubtotal(label []byte) bool {
-	return slices.ContainsFunc([]string{"subtotal", "sub-total", "sub total", "sous-total", "zwischensumme"}, func(word string) bool { return isName(label, word) })
-}
-
-func (f *footer) subtotals(o *Options) error {
-	if f.subtotal == 0 || o.Values.KeepText || o.Footer != nil && *o.Footer == 0 {
-		return nil
+// isTotal needs more than a word, since a firm or a film may have such a name.
+func (f *footer) isTotal(row lastRow, columns []*cell.Column, o *Options) bool {
+	switch {
+	case row.claim < namedTotal:
+		return false
+	case row.claim == subtotal, o.Footer != nil: // A file with a footer is a report.
+		return true
+	case f.rows == 1:
+		return row.claim == bareTotal && row.leads
 	}
-	return fmt.Errorf("line %d looks like a subtotal; take such rows out of the file, or pass --skip-footer 0 or --keep-text to load them", f.subtotal)
+	return sumsAt(columns, row.line, rounding)
 }
 
-// totalWords are what spreadsheets call a row of totals.
-const totalWords = `(sub-?|sous-)?total(s|e|t|summa)?|(eind)?totaal|totaux|sum|summe|summa|suma|somme|(gesamt|end|zwischen)summe|(ins)?gesamt|gesamtbetrag|(gesamt)?ergebnis|` +
-	`razem|celkem|toplam|yhteensä|итого?|合計|合计|総計|总计|합계`
-
-// isTotal reports whether a label is a word for totals, with at most two beside it.
-func isTotal(label []byte) bool {
-	return regexp.MustCompile(`(?i)^((` + totalWords + `)(\s+\S+){0,2}|(\S+\s+){1,2}(` + totalWords + `))\s*(:|\(.*\))?$`).Match(label)
+func sumsAt(columns []*cell.Column, line int, within float64) bool {
+	return slices.ContainsFunc(columns, func(c *cell.Column) bool { return c.SumsAt(line, within) })
 }
 
-// isJustTotal is for a cell that may be a name such as "Total Recall". Only a year,
-// a quarter or a remark in brackets may stand beside the word.
-func (f *footer) isJustTotal(text []byte) bool {
-	if f.justTotal == nil {
-		f.justTotal = regexp.MustCompile(`(?i)^\PL*((grand|overall)\s+)?(` + totalWords + `)(\s+(q|fy)?\d+)*\s*(:|\(.*\))?$`)
+func (f *footer) watchNotes(lone bool, line int, text []byte) {
+	if !lone {
+		f.loneAtEnd, f.sentence = 0, nil
+		return
 	}
-	return f.justTotal.Match(text)
+	f.lone++
+	f.loneAtEnd++
+	if f.sentence == nil && cell.IsName(text) && (bytes.Count(text, []byte(" ")) >= 2 || bytes.Contains(text, []byte(": "))) {
+		f.sentence = &mark{line, string(text)}
+	}
 }
-
-// fromEnd returns the last row for 1, and the one before it for 2.
-func (f *footer) fromEnd(n int) lastRow { return f.last[(f.rows+len(f.last)-n)%len(f.last)] }
 
 const footerAdvice = "pass --skip-footer N to leave out the last N rows, or --skip-footer 0 to load them"
 
-func (f *footer) totals(o *Options, columns []*cell.Column) error {
-	if o.Footer != nil {
-		// Above a grand total, a spreadsheet puts "West Total" after each group of rows.
-		if last := f.fromEnd(1); *o.Footer > 0 && !o.Values.KeepText && isTotal(last.label) {
-			return fmt.Errorf("line %d, which starts with %.40q, is above the footer and still looks like totals; raise --skip-footer, take the subtotals out of the file, or pass --keep-text to load them", last.line, last.label)
+func (f *footer) doubt(o *Options, columns []*cell.Column) error {
+	if o.Footer == nil {
+		if err := cmp.Or(f.lastRows(columns), f.footnotes()); err != nil {
+			return err
 		}
+	}
+	if f.total == nil || o.Values.KeepText || o.Footer != nil && *o.Footer == 0 {
 		return nil
 	}
-	for back := min(f.rows-1, len(f.last)); back > 0; back-- {
-		last := f.fromEnd(back)
-		labelled := cell.IsName(last.label) || isTotal(last.next)
-		sums := labelled && slices.ContainsFunc(columns, func(c *cell.Column) bool { return c.SumsAt(last.line) })
-		if f.isJustTotal(last.next) {
-			return fmt.Errorf("line %d, which says %.40q, looks like a row of totals; %s", last.line, last.next, footerAdvice)
-		}
-		if sums || isTotal(last.label) || back == 1 && last.onlyNumbers && f.unlabelled == 1 && f.rows > 2 {
-			return fmt.Errorf("line %d, which starts with %.40q, looks like a row of totals; %s", last.line, last.label, footerAdvice)
+	return fmt.Errorf("line %d, which says %.40q, looks like a total or a subtotal; pass --skip-totals to leave out all such rows, or --skip-footer 0 or --keep-text to load them", f.total.line, f.total.text)
+}
+
+// lastRows takes less for a total than isTotal does, since that is where one stands.
+func (f *footer) lastRows(columns []*cell.Column) error {
+	for back := min(f.kept-1, len(f.last)); back > 0; back-- {
+		row := f.last[(f.kept-back)%len(f.last)]
+		says := row.claim >= bareTotal || row.leads && (row.claim == namedTotal || row.claim == average && f.averages == 1)
+		// Among rows of plain numbers, one may well happen to be the sum of the others.
+		sums := (row.leads || !row.named && f.unnamed == 1) && sumsAt(columns, row.line, exactly)
+		standsOut := back == 1 && !row.named && row.indented && f.indented == 1 && f.rows > 2
+		if says || sums || standsOut {
+			return fmt.Errorf("line %d, which says %.40q, looks like a row of totals; %s", row.line, row.label, footerAdvice)
 		}
 	}
 	return nil
 }
 
 // footnotes finds a sentence at the end, if only the last rows are so empty.
-func (f *footer) footnotes(o *Options) error {
-	if o.Footer != nil || f.lone == 0 || f.lone > len(f.last) || f.lone == f.rows {
+func (f *footer) footnotes() error {
+	if f.sentence == nil || f.lone > f.loneAtEnd || f.lone > maxNotes || f.lone == f.rows {
 		return nil
 	}
-	for back := 1; back <= f.lone; back++ {
-		if !f.fromEnd(back).lone {
-			return nil
-		}
+	return fmt.Errorf("line %d, %.40q, looks like a footnote; %s", f.sentence.line, f.sentence.text, footerAdvice)
+}
+
+// skippedTotals are the rows that Options.SkipTotals has left out.
+type skippedTotals struct {
+	rows   int64
+	labels []string // the first that differ
+}
+
+// takes reports whether a record says that it is a total.
+func (t *skippedTotals) takes(r *split.Record) bool {
+	claim, label := labelOf(r)
+	if claim < namedTotal {
+		return false
 	}
-	note := f.fromEnd(f.lone)
-	if cell.IsName(note.label) && (bytes.Count(note.label, []byte(" ")) >= 2 || bytes.Contains(note.label, []byte(": "))) {
-		return fmt.Errorf("line %d, %.40q, looks like a footnote; %s", note.line, note.label, footerAdvice)
+	const shown = 10
+	if t.rows++; len(t.labels) < shown && !slices.Contains(t.labels, string(label)) {
+		t.labels = append(t.labels, string(label))
 	}
-	return nil
+	return true
 }

@@ -48,6 +48,7 @@ type Options struct {
 	Columns    []string // in place of the header's names
 	Ignore     []string // names, or numbers from 1
 	Footer     *int     // rows to leave out at the end
+	SkipTotals bool     // leave out each row that says that it is a total
 	PadRows    bool
 	Trailing   bool   // an empty cell past the header's last is no fault
 	Comment    string // what starts a line of comment, or "none"

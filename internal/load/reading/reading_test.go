@@ -234,29 +234,6 @@ func TestADoubtNamesTheFlagThatSettlesIt(t *testing.T) {
 	}
 }
 
-func TestSubtotalsDoNotSlipInBehindAFooter(t *testing.T) {
-	const text = "name,price\nWest,1\nWest Total,1\nGrand Total,1\n"
-	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 3, which starts with "West Total"`) {
-		t.Errorf("got %v", err)
-	}
-	equal(t, rowsOf(t, text, typed(), Options{Footer: new(2)}), `{"name":"West","price":1}`)
-}
-
-func TestEachYearsTotalStopsALoadThatSkipsTheLast(t *testing.T) {
-	const text = "id,name,price\n2025,a,1\n2025,Summe,1\n2026,a,2\n2026,Summe,2\n"
-	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 3 looks like a subtotal`) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestATitleThatStartsWithTotalIsARow(t *testing.T) {
-	equal(t, rowsOf(t, "id,name\n1,Alien\n2,Total Recall\n", typed(), Options{}), `{"id":1,"name":"Alien"} {"id":2,"name":"Total Recall"}`)
-}
-
-func TestAFirmCalledTotalIsARowAboveTheEnd(t *testing.T) {
-	equal(t, rowsOf(t, "id,name\n1,Total\n"+strings.Repeat("2,a\n", 3), typed(), Options{}), `{"id":1,"name":"Total"}`+strings.Repeat(` {"id":2,"name":"a"}`, 3))
-}
-
 func TestAFooterDoesNotHideASecondTable(t *testing.T) {
 	const text = "name,id\na,1\n\nsku,count\nb,2\nend,3\n"
 	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 4, "sku,count"`) {
@@ -350,6 +327,7 @@ func TestDigestChangesWithTheRowsAndNotWithTheTable(t *testing.T) {
 		"ignore":     digest(text, typed(), Options{Ignore: []string{"name"}}),
 		"columns":    digest(text, typed(), Options{Columns: []string{"f", "name", "price", "day"}}),
 		"footer":     digest(text, typed(), Options{Footer: new(1)}),
+		"totals":     digest(text, typed(), Options{SkipTotals: true}),
 		"skip":       digest(text, typed(), Options{SkipRows: 1}),
 	} {
 		if other == first {

@@ -22,6 +22,7 @@ type layout struct {
 	Names    []string // as the file or the user gives them
 	Ignored  []int
 	Footer   int
+	NoTotals bool
 	PadRows  bool
 	Trailing bool
 	Repeats  string
@@ -34,17 +35,19 @@ type sheet struct {
 	options *Options
 	target  *target
 
-	fields []field
-	widths [2]int // that of the header, and that of most rows, where only empty cells make up the difference
-	header string
-	titles headerNames // nil without a header
-	limit  int64       // how many rows precede the footer
-	notes  []string
+	fields  []field
+	columns []*cell.Column // of the fields that have values
+	widths  [2]int         // that of the header, and that of most rows, where only empty cells make up the difference
+	header  string
+	titles  headerNames // nil without a header
+	limit   int64       // how many rows precede the footer
+	notes   []string
 
 	// Where every cell has quotes, they do not tell an empty text from NULL.
 	allQuoted, emptyQuoted bool
 
 	blanks, headers, comments, drawn int64 // passed over in the last reading
+	totals                           skippedTotals
 	doubts
 }
 
@@ -65,7 +68,7 @@ func newSheet(head []byte, t *target, o *Options) (*sheet, error) {
 	first := found.rows[at]
 	s := &sheet{options: o, target: t, layout: layout{
 		Dialect: found.Dialect, NoHeader: o.NoHeader, Names: o.Columns,
-		PadRows: o.PadRows, Trailing: o.Trailing, Repeats: o.Repeats, AllText: o.Values.KeepText,
+		NoTotals: o.SkipTotals, PadRows: o.PadRows, Trailing: o.Trailing, Repeats: o.Repeats, AllText: o.Values.KeepText,
 	}}
 	s.FirstLine, s.Spaced = first.line, first.spaced && !o.NoHeader
 	if o.Footer != nil {
@@ -149,6 +152,7 @@ func (s *sheet) name(names []string) error {
 			taken[place] = i
 			f.key, f.values = append(cell.AppendString(nil, []byte(name)), ':'), s.target.values(name, &o.Values)
 			f.omitNull = column == nil || column.Reserved || column.HasDefault && !column.Nullable
+			s.columns = append(s.columns, f.values)
 		}
 		s.fields = append(s.fields, f)
 	}
@@ -176,7 +180,7 @@ func (s *sheet) records(text io.Reader, use func(*split.Record) error) error {
 
 // filled calls use with each record that is a row, or a footer that may be one.
 func (s *sheet) filled(text io.Reader, use func(*split.Record) error) error {
-	s.blanks, s.headers, s.comments, s.drawn = 0, 0, 0, 0
+	s.blanks, s.headers, s.comments, s.drawn, s.totals = 0, 0, 0, 0, skippedTotals{}
 	s.parts.gap = false // The count of rows may have ended on one.
 	var rows int64
 	return split.CSV(text, s.Dialect, func(r *split.Record) error {
@@ -193,6 +197,8 @@ func (s *sheet) filled(text io.Reader, use func(*split.Record) error) error {
 			s.drawn, s.ruled = s.drawn+1, true
 		case !s.AllText && isRowCount(r, rows):
 			s.drawn++
+		case s.NoTotals && s.totals.takes(r):
+			rows++
 		case r.StrayQuote || lone && r.Cells[0].Quoted || slices.ContainsFunc(r.Cells, hasText):
 			rows++
 			return use(r)
@@ -236,7 +242,6 @@ func (s *sheet) observe(r *split.Record, to *Row) error {
 	if !s.fits(r, to) {
 		return nil
 	}
-	s.footer.watch(r, len(s.fields), s.Footer > 0)
 	s.watch(r, s.Delimiter, len(s.fields))
 	for i, c := range r.Cells[:min(len(r.Cells), len(s.fields))] {
 		s.allQuoted, s.emptyQuoted = s.allQuoted && c.Quoted, s.emptyQuoted || len(c.Text) == 0
@@ -247,18 +252,13 @@ func (s *sheet) observe(r *split.Record, to *Row) error {
 			return fmt.Errorf("line %d: %.40q is in column %d, which has no name; pass --ignore-column %[3]d, or name all with --columns", r.Line, c.Text, i+1)
 		}
 	}
+	s.footer.watch(r, len(s.fields), s.columns, s.options)
 	return nil
 }
 
 func (s *sheet) settle(r *Reading) (any, error) {
-	var columns []*cell.Column
-	for _, f := range s.fields {
-		if f.values != nil {
-			columns = append(columns, f.values)
-		}
-	}
-	notes, err := cell.Settle(columns)
-	if err := errors.Join(s.doubt(s.options, columns), err); err != nil {
+	notes, err := cell.Settle(s.columns)
+	if err := errors.Join(s.doubt(s.options, s.columns), err); err != nil {
 		return nil, err
 	}
 	r.Notes = slices.Concat(s.notes, s.tabs.notes(s.options), s.parts.notes(), notes)
@@ -275,6 +275,9 @@ func (s *sheet) settle(r *Reading) (any, error) {
 	if s.blanks+s.headers > 0 || s.Footer > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("left out: %d blank, %d repeated header and %d footer rows", s.blanks, s.headers, s.Footer))
 	}
+	if s.totals.rows > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("left out: %s of totals, with labels such as %.40q", phrase.Count(s.totals.rows, "row"), s.totals.labels))
+	}
 	if s.allQuoted && s.emptyQuoted {
 		r.Notes = append(r.Notes, `every cell has quotes, so "" is read as NULL; --keep-text would make it the empty text`)
 	}
@@ -284,7 +287,7 @@ func (s *sheet) settle(r *Reading) (any, error) {
 	if s.drawn > 0 {
 		r.Notes = append(r.Notes, "left out: the dashes under the header, or the count of rows at the end; --keep-text would load them")
 	}
-	return []any{s.layout, s.options.Values.Needed(columns)}, nil
+	return []any{s.layout, s.options.Values.Needed(s.columns)}, nil
 }
 
 func (s *sheet) convert(r *split.Record, to *Row) {
