@@ -76,7 +76,8 @@ func (f *footer) watch(r *split.Record, width int, columns []*cell.Column, o *Op
 	f.watchNotes(lone, r.Line, label)
 	if !lone || !row.named || claim != noClaim {
 		last := &f.last[f.kept%len(f.last)]
-		row.label = append(last.label[:0], label...)
+		row.label = last.label[:0]
+		row.label = append(row.label, label...)
 		*last = row
 		f.kept++
 	}
