@@ -25,10 +25,10 @@ type scripts struct {
 }
 
 func loadScripts() scripts {
-	const log, lanes, letters = "log", "lanes", "letters"
+	const log, entries, lanes, letters = "log", "entries", "lanes", "letters"
 	return scripts{
-		store: load("store", log, letters), append: load("append", log), register: load("register"), state: load("state", log, lanes),
-		offset: load("offset"), schema: load("schema"), reset: load("reset", log, lanes),
+		store: load("store", log, entries, letters), append: load("append", log, entries), register: load("register"),
+		state: load("state", log, lanes), offset: load("offset"), schema: load("schema"), reset: load("reset", log, lanes),
 		lease: load("lease", log, lanes), step: load("step", log, lanes), read: load("read", log, lanes), report: load("report", log, lanes),
 		suspects: load("suspects", log, lanes), settle: load("settle", log, lanes, letters), withdraw: load("withdraw", log, lanes, letters),
 		survey: load("survey", log, lanes, letters), roster: load("roster"), probe: load("probe"),

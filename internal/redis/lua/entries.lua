@@ -1,0 +1,47 @@
+-- Adding entries to a lane's log.
+
+-- newLane takes up the entries of a lane whose own key was evicted, if any.
+local function newLane(n, epoch)
+  local first, last = entryAfter(n, 0), firstOf(call('XREVRANGE', logKey(n), '+', '-', 'COUNT', 1))
+  local from, sum = 0, 0
+  if first then
+    from, sum = first.from, first.sum - #first.data - ENTRY_OVERHEAD
+  else
+    call('DEL', logKey(n)) -- An empty stream remembers its last id.
+  end
+  local lane = {n = n}
+  setLane(lane, {epoch = epoch, tail = last and last.to or 0, tail_sum = last and last.sum or 0, cursor = from, cursor_sum = sum, nonce = '',
+    floor = from, floor_sum = sum, lease = 0, baseline = 0, refused = 0, skipped = 0, owner = '', session = ''})
+  return lane
+end
+
+-- takeEntries returns the entries among the arguments, and what they weigh.
+local function takeEntries()
+  local entries, bytes = {}, 0
+  for i = 1, num() do
+    entries[i] = {nonce = arg(), rows = num(), size = arg(), data = arg()}
+    bytes = bytes + #entries[i].data + ENTRY_OVERHEAD
+  end
+  return entries, bytes
+end
+
+-- appendEntries returns the span of their rows. epoch is for a lane that is new.
+local function appendEntries(n, epoch, entries, events)
+  local state = call('HMGET', laneKey(n), 'tail', 'tail_sum', 'awake')
+  local from, before = tonumber(state[1]), tonumber(state[2])
+  if not from then
+    touch() -- Its first write would get past a full Redis.
+    local lane = newLane(n, epoch)
+    from, before = lane.tail, lane.tail_sum
+  end
+  local to, sum = from, before
+  for _, e in ipairs(entries) do
+    to, sum = to + e.rows, sum + #e.data + ENTRY_OVERHEAD
+    call('XADD', logKey(n), idOf(to), 'h', table.concat({e.nonce, int(e.rows), e.size, int(now), int(sum)}, ' '), 'd', e.data)
+  end
+  call('HSET', laneKey(n), 'tail', int(to), 'tail_sum', int(sum), 'awake', '1')
+  tableBytes = tableBytes + sum - before
+  call('HSET', T, 'bytes', int(tableBytes), 'lanes', math.max(laneCount, n + 1))
+  if not state[3] then publish(events, 'rows', n) end
+  return from, to
+end
