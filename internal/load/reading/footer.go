@@ -17,19 +17,13 @@ type footer struct {
 	last [3]lastRow // a ring
 	kept int        // how many rows have entered it, which notes do not
 
-	total    *mark // the first row that is one, wherever it stands
-	averages int   // how many rows say that they are one
-	unnamed  int   // how many have no name
-	indented int   // how many have an empty first cell
+	total    *mention // the first row that is one, wherever it stands
+	averages int      // how many rows say that they are one
+	unnamed  int      // how many have no name
+	indented int      // how many have an empty first cell
 
-	lone, loneAtEnd int   // how many have text in their first cell only
-	sentence        *mark // the first among those at the end
-}
-
-// A mark is a row for a message to name.
-type mark struct {
-	line int
-	text string
+	lone, loneAtEnd int      // how many have text in their first cell only
+	sentence        *mention // the first among those at the end
 }
 
 // A lastRow is one of the last rows.
@@ -58,9 +52,9 @@ func (f *footer) watch(r *split.Record, width int, columns []*cell.Column, o *Op
 		start = clip(r.Cells[at].Text)
 	}
 	claim, label := labelOf(r)
-	row := lastRow{line: r.Line, claim: claim, leads: bytes.Equal(label, start), named: label != nil, indented: !hasText(r.Cells[0])}
+	row := lastRow{line: r.Line, label: label, claim: claim, leads: bytes.Equal(label, start), named: label != nil, indented: !hasText(r.Cells[0])}
 	if !row.named {
-		label = start
+		row.label = start
 		f.unnamed++
 	}
 	if row.indented {
@@ -70,14 +64,14 @@ func (f *footer) watch(r *split.Record, width int, columns []*cell.Column, o *Op
 		f.averages++
 	}
 	if f.total == nil && width > 1 && f.isTotal(row, columns, o) {
-		f.total = &mark{r.Line, string(label)}
+		f.total = &mention{row.line, string(row.label)}
 	}
 	lone := width > 1 && isLone(r)
-	f.watchNotes(lone, r.Line, label)
+	f.watchNotes(row, lone)
 	if !lone || !row.named || claim != noClaim {
 		last := &f.last[f.kept%len(f.last)]
-		row.label = last.label[:0]
-		row.label = append(row.label, label...)
+		last.label = append(last.label[:0], row.label...) // The record's bytes do not last.
+		row.label = last.label
 		*last = row
 		f.kept++
 	}
@@ -100,15 +94,15 @@ func sumsAt(columns []*cell.Column, line int, within float64) bool {
 	return slices.ContainsFunc(columns, func(c *cell.Column) bool { return c.SumsAt(line, within) })
 }
 
-func (f *footer) watchNotes(lone bool, line int, text []byte) {
+func (f *footer) watchNotes(row lastRow, lone bool) {
 	if !lone {
 		f.loneAtEnd, f.sentence = 0, nil
 		return
 	}
 	f.lone++
 	f.loneAtEnd++
-	if f.sentence == nil && cell.IsName(text) && (bytes.Count(text, []byte(" ")) >= 2 || bytes.Contains(text, []byte(": "))) {
-		f.sentence = &mark{line, string(text)}
+	if f.sentence == nil && row.named && (bytes.Count(row.label, []byte(" ")) >= 2 || bytes.Contains(row.label, []byte(": "))) {
+		f.sentence = &mention{row.line, string(row.label)}
 	}
 }
 
@@ -147,23 +141,4 @@ func (f *footer) footnotes() error {
 		return nil
 	}
 	return fmt.Errorf("line %d, %.40q, looks like a footnote; %s", f.sentence.line, f.sentence.text, footerAdvice)
-}
-
-// skippedTotals are the rows that Options.SkipTotals has left out.
-type skippedTotals struct {
-	rows   int64
-	labels []string // the first that differ
-}
-
-// takes reports whether a record says that it is a total.
-func (t *skippedTotals) takes(r *split.Record) bool {
-	claim, label := labelOf(r)
-	if claim < namedTotal {
-		return false
-	}
-	const shown = 10
-	if t.rows++; len(t.labels) < shown && !slices.Contains(t.labels, string(label)) {
-		t.labels = append(t.labels, string(label))
-	}
-	return true
 }

@@ -55,10 +55,31 @@ func TestATotalBelowTheHeaderStopsALoad(t *testing.T) {
 	equal(t, rowsOf(t, text, typed(), Options{SkipTotals: true}), salesRows)
 }
 
+func TestSubtotalsDoNotSlipInBehindAFooter(t *testing.T) {
+	const text = "name,price\nWest,1\nWest Total,1\nGrand Total,1\n"
+	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 3, which says "West Total"`) {
+		t.Errorf("got %v", err)
+	}
+	equal(t, rowsOf(t, text, typed(), Options{Footer: new(2)}), `{"name":"West","price":1}`)
+}
+
+func TestEachYearsTotalStopsALoadThatSkipsTheLast(t *testing.T) {
+	const text = "id,name,price\n2025,a,1\n2025,Summe,1\n2026,a,2\n2026,Summe,2\n"
+	if _, err := survey(t, text, typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), `line 3, which says "Summe", looks like a total or a subtotal`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATitleThatStartsWithTotalIsARow(t *testing.T) {
+	equal(t, rowsOf(t, "id,name\n1,Alien\n2,Total Recall\n", typed(), Options{}), `{"id":1,"name":"Alien"} {"id":2,"name":"Total Recall"}`)
+}
+
+func TestAFirmCalledTotalIsARowAboveTheEnd(t *testing.T) {
+	equal(t, rowsOf(t, "id,name\n1,Total\n"+strings.Repeat("2,a\n", 3), typed(), Options{}), `{"id":1,"name":"Total"}`+strings.Repeat(` {"id":2,"name":"a"}`, 3))
+}
+
 func TestRowsThatOnlyResembleAFooterLoad(t *testing.T) {
 	for name, text := range map[string]string{
-		"a film":                  "id,name\n1,Alien\n2,Total Recall\n",
-		"a firm":                  "id,name\n1,Total\n" + strings.Repeat("2,a\n", 3),
 		"a firm among sales":      sales + "14,Total,x,5\n" + strings.Repeat("15,d,x,1\n", 3),
 		"a rating":                "name,id\nAverage,1\nGood,5\nAverage,2\n",
 		"the word in a sentence":  "name,id\na,1\nTotal is wrong on this one,5\n",

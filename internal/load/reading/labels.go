@@ -2,6 +2,7 @@ package reading
 
 import (
 	"bytes"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 
@@ -102,4 +103,23 @@ func claimOfWord(word []byte) claim {
 		return average
 	}
 	return noClaim
+}
+
+// skippedTotals are the rows that Options.SkipTotals has left out.
+type skippedTotals struct {
+	rows   int64
+	labels []string // the first that differ
+}
+
+// takes reports whether a record says that it is a total.
+func (t *skippedTotals) takes(r *split.Record) bool {
+	claim, label := labelOf(r)
+	if claim < namedTotal {
+		return false
+	}
+	const shown = 10
+	if t.rows++; len(t.labels) < shown && !slices.Contains(t.labels, string(label)) {
+		t.labels = append(t.labels, string(label))
+	}
+	return true
 }
