@@ -15,7 +15,7 @@ import (
 type footer struct {
 	rows int
 	last [3]lastRow // a ring
-	kept int        // how many rows have entered it, which notes do not
+	kept int        // how many rows have entered it, which notes and the first row do not
 
 	total    *mention // the first row that is one, wherever it stands
 	averages int      // how many rows say that they are one
@@ -63,12 +63,12 @@ func (f *footer) watch(r *split.Record, width int, columns []*cell.Column, o *Op
 	if claim == average {
 		f.averages++
 	}
-	if f.total == nil && width > 1 && f.isTotal(row, columns, o) {
+	if f.total == nil && (width > 1 || o.Footer != nil) && f.isTotal(row, columns, o) {
 		f.total = &mention{row.line, string(row.label)}
 	}
 	lone := width > 1 && isLone(r)
 	f.watchNotes(row, lone)
-	if !lone || !row.named || claim != noClaim {
+	if note := lone && row.named && claim == noClaim; !note && f.rows > 1 {
 		last := &f.last[f.kept%len(f.last)]
 		last.label = append(last.label[:0], row.label...) // The record's bytes do not last.
 		row.label = last.label
@@ -122,7 +122,7 @@ func (f *footer) doubt(o *Options, columns []*cell.Column) error {
 
 // lastRows takes less for a total than isTotal does, since that is where one stands.
 func (f *footer) lastRows(columns []*cell.Column) error {
-	for back := min(f.kept-1, len(f.last)); back > 0; back-- {
+	for back := min(f.kept, len(f.last)); back > 0; back-- {
 		row := f.last[(f.kept-back)%len(f.last)]
 		says := row.claim >= bareTotal || row.leads && (row.claim == namedTotal || row.claim == average && f.averages == 1)
 		// Among rows of plain numbers, one may well happen to be the sum of the others.

@@ -34,6 +34,14 @@ func TestWhatAReportHasBelowItsRowsStopsALoad(t *testing.T) {
 	}
 }
 
+func TestATotalIsFoundInAFileOfAnyShape(t *testing.T) {
+	stops(t, "name,price\na,\nb,\nTotal,0\n", `line 4|"Total"`)
+	stops(t, sales+",All,Average,7.99\n", `line 5|"All"`)
+	if _, err := survey(t, "name\na\nTotal\nend\n", typed(), Options{Footer: new(1)}); err == nil || !strings.Contains(err.Error(), "line 3") {
+		t.Errorf("with one column: got %v", err)
+	}
+}
+
 func TestTotalsAmongTheRowsStopALoadUntilTheyAreLeftOut(t *testing.T) {
 	for _, label := range []string{"West Total", "Total for West", "West Ergebnis", "Summe", "Total Q1 2026", "Sub Total"} {
 		text := "id,name,price\n1,a,1\n2," + label + ",1\n3,b,2\n4,c,3\n5,d,4\n6,Grand Total,10\n"

@@ -27,8 +27,8 @@ const (
 	maxLabelNames = 3
 )
 
-// labelOf returns the plainest claim among a row's first names, with its cell. If
-// the row has no name at all, that is nil.
+// labelOf returns a row's first name with its claim, unless one of the next says
+// more plainly that it is a total. If the row has no name at all, label is nil.
 func labelOf(r *split.Record) (best claim, label []byte) {
 	names := 0
 	for _, c := range r.Cells {
@@ -36,7 +36,7 @@ func labelOf(r *split.Record) (best claim, label []byte) {
 		if !cell.IsName(text) {
 			continue
 		}
-		if found := claimOf(text); label == nil || found > best {
+		if found := claimOf(text); label == nil || found > max(best, average) {
 			best, label = found, text
 		}
 		if names++; names == maxLabelNames {
