@@ -93,7 +93,7 @@ func TestAnyReplicaSaysWhatBecameOfABatch(t *testing.T) {
 	equal(t, "state at the drain", waiting(), "durable pending")
 }
 
-func TestARoutedBatchHasAStatusForEachTableAndOneForAll(t *testing.T) {
+func TestARoutedBatchHasOneStatusThatListsItsTables(t *testing.T) {
 	t.Parallel()
 	a := newAccount(t, "app_a (type VARCHAR, id NUMBER)", "app_b (type VARCHAR, id NUMBER)", "app_c (type VARCHAR, id NUMBER)")
 	g := a.serve(`routes: {app: {by: type, table: "app_{value}"}}`, "tables: {app_b: {delivery: elastic}}", keyOverlay("team", "tables: [app_a]"))
@@ -109,16 +109,7 @@ func TestARoutedBatchHasAStatusForEachTableAndOneForAll(t *testing.T) {
 		`{"table":"APP_A","state":"committed","pending":false},{"table":"APP_B","state":"durable","pending":false}`)
 	equal(t, "tables in the log", fmt.Sprint(g.awaitLog("batch_id", first.BatchID)["rejected_tables"]), "[APP_C]")
 
-	var receipt struct {
-		Tables []struct {
-			StatusURL string `json:"status_url"`
-		}
-	}
-	check(t, json.Unmarshal([]byte(first.body), &receipt))
-	team := g.as("secret-team")
-	team.get(url).is("403 forbidden not_accepted")
-	equal(t, "state of one table", team.stateAt(receipt.Tables[0].StatusURL), "committed")
-	equal(t, "URL of a table that stored nothing", receipt.Tables[2].StatusURL, "")
+	g.as("secret-team").get(url).is("403 forbidden not_accepted")
 
 	g.restart()
 	g.post("app_a", `{"id":3}`).is("200 committed 1/0")

@@ -95,7 +95,7 @@ func TestClientsGoTypesHoldRealReplies(t *testing.T) {
 	equal(t, "routed receipt", fmt.Sprintln(receipt.Accepted, receipt.Tables[1].Table, receipt.Errors[0].Code), "2 APP_PAGE_VIEW no_route\n")
 	status := clientsCall(api.StatusOf(ctx, receipt.StatusURL, waitTimeout))
 	equal(t, "status", fmt.Sprintln(status.State, status.Pending, len(status.Tables)), "committed false 2\n")
-	equal(t, "one table's status", clientsCall(api.StatusOf(ctx, receipt.Tables[1].StatusURL, 0)).Table, "APP_PAGE_VIEW")
+	equal(t, "a table of the status", status.Tables[1].Table, "APP_PAGE_VIEW")
 	_, err := api.StatusOf(ctx, "/v1/batches/cut", 0)
 	contains(t, fmt.Sprint(err), "400 invalid_parameter")
 

@@ -46,8 +46,13 @@ func (p *Pending) Table() table.Name { return p.view.Name }
 // Result returns the journal's answer, from which Await makes the receipt.
 func (p *Pending) Result() *journal.AppendResult { return &p.stored.AppendResult }
 
+// Ticket returns where the accepted rows went, if any were stored.
+func (p *Pending) Ticket() (_ journal.Ticket, hasRows bool) {
+	return p.stored.Ticket, p.stored.Verdicts.Accepted > 0 && !p.dryRun
+}
+
 // Await waits as the batch's Ack says, for up to limits.ack_timeout from now, and returns
-// its receipt. It may be called again, also after an error.
+// its receipt, which has no StatusURL. It may be called again, also after an error.
 func (p *Pending) Await(ctx context.Context) (*Receipt, error) {
 	state, err := p.state(ctx)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/snowgate/snowgate/internal/batchstatus"
 	"github.com/snowgate/snowgate/internal/journal"
 	"github.com/snowgate/snowgate/internal/problem"
 	"github.com/snowgate/snowgate/internal/provision"
@@ -98,7 +99,14 @@ func (g *Gateway) Ingest(ctx context.Context, b *Batch) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	return pending.Await(ctx)
+	receipt, err := pending.Await(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if ticket, hasRows := pending.Ticket(); hasRows {
+		receipt.StatusURL = batchstatus.Ref{BatchID: receipt.BatchID, Tickets: []journal.Ticket{ticket}}.URL()
+	}
+	return receipt, nil
 }
 
 // Submit checks a batch and stores its good rows, behind those of earlier calls with the

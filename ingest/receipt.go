@@ -3,7 +3,6 @@ package ingest
 import (
 	"fmt"
 
-	"github.com/snowgate/snowgate/internal/batchstatus"
 	"github.com/snowgate/snowgate/internal/journal"
 )
 
@@ -27,7 +26,6 @@ type Receipt struct {
 type TableReceipt struct {
 	Table      string        `json:"table"`
 	State      journal.State `json:"state"`
-	StatusURL  string        `json:"status_url,omitempty"`
 	Accepted   int           `json:"accepted"`
 	Rejected   int           `json:"rejected"`
 	Filtered   int           `json:"filtered"`
@@ -76,9 +74,6 @@ func (p *Pending) receipt(state journal.State) *Receipt {
 	}
 	if stored.Verdicts.Accepted == 0 {
 		return r
-	}
-	if !p.dryRun {
-		r.StatusURL = batchstatus.Ref{BatchID: r.BatchID, Tickets: []journal.Ticket{stored.Ticket}}.URL()
 	}
 	for _, name := range p.siblings {
 		sibling, _ := view.Checker.Field(name)

@@ -296,8 +296,8 @@ paths:
                 errors: []
                 warnings: []
                 tables:
-                  - {table: DEMO_CLICK, state: committed, status_url: /v1/batches/…, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
-                  - {table: DEMO_PAGE_VIEW, state: committed, status_url: /v1/batches/…, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
+                  - {table: DEMO_CLICK, state: committed, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
+                  - {table: DEMO_PAGE_VIEW, state: committed, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
         "202":
           description: Some accepted rows are `buffered`, `durable` or `unconfirmed`. Do not send them again; `status_url` says what becomes of them.
           headers: *acceptedHeaders
@@ -316,8 +316,8 @@ paths:
                 errors: []
                 warnings: []
                 tables:
-                  - {table: DEMO_CLICK, state: durable, status_url: /v1/batches/…, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
-                  - {table: DEMO_PAGE_VIEW, state: durable, status_url: /v1/batches/…, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
+                  - {table: DEMO_CLICK, state: durable, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
+                  - {table: DEMO_PAGE_VIEW, state: durable, accepted: 1, rejected: 0, filtered: 0, duplicates: 0}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -1516,7 +1516,6 @@ components:
       properties:
         table: {type: string, description: The table's name.}
         state: {$ref: "#/components/schemas/State"}
-        status_url: {type: string, description: "As the receipt's, for this table alone."}
         accepted: {type: integer, minimum: 0, description: Rows that passed the check.}
         rejected: {type: integer, minimum: 0, description: "Bad rows. Under `on_error=abort`, all of them."}
         filtered: {type: integer, minimum: 0, description: Rows that a rule left out.}

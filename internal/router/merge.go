@@ -36,11 +36,11 @@ func (q *routing) merge() *ingest.Receipt {
 		repeated = repeated || r.Replayed
 		added = added || !r.Replayed && r.Accepted > 0
 		addPart(sum, p)
-		if r.StatusURL != "" {
-			tickets = append(tickets, p.pending.Result().Ticket)
+		if ticket, hasRows := p.pending.Ticket(); hasRows {
+			tickets = append(tickets, ticket)
 		}
 		if p.refusal == nil {
-			addTable(sum, r, tickets)
+			addTable(sum, r)
 		}
 	}
 	sum.StatusURL = batchstatus.Ref{BatchID: sum.BatchID, Tickets: tickets}.URL()
@@ -76,9 +76,8 @@ func addPart(r *ingest.Receipt, p *part) {
 	}
 }
 
-// addTable lists a table once, though a log of changes can have two parts. tickets are
-// those of all parts so far.
-func addTable(r, own *ingest.Receipt, tickets []journal.Ticket) {
+// addTable lists a table once, though a log of changes can have two parts.
+func addTable(r, own *ingest.Receipt) {
 	i := slices.IndexFunc(r.Tables, func(t ingest.TableReceipt) bool { return t.Table == own.Table })
 	if i < 0 {
 		i = len(r.Tables)
@@ -90,13 +89,6 @@ func addTable(r, own *ingest.Receipt, tickets []journal.Ticket) {
 	t.Rejected += own.Rejected
 	t.Filtered += own.Filtered
 	t.Duplicates += own.Duplicates
-	switch {
-	case t.StatusURL == "":
-		t.StatusURL = own.StatusURL
-	case own.StatusURL != "":
-		isOthers := func(ticket journal.Ticket) bool { return ticket.Table != tickets[len(tickets)-1].Table }
-		t.StatusURL = batchstatus.Ref{BatchID: own.BatchID, Tickets: slices.DeleteFunc(slices.Clone(tickets), isOthers)}.URL()
-	}
 }
 
 // failures gathers the errors of a request's tables.

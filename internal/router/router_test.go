@@ -201,6 +201,8 @@ func (f meanwhile) Spend(int) time.Duration {
 
 func TestTwinsOfARoutedRequestLandOnceUnderOneBatchID(t *testing.T) {
 	coretest.Run(t, func(r *coretest.Rig) {
+		r.AddColumn(row.MetadataColumns()[1])
+		coretest.AddTable(r, "ORDERS")
 		body := rowsFor("events", "orders")
 		twin := meanwhile(func() {
 			r.InjectInto(coretest.TableName("ORDERS"), "columns", coretest.ErrLostReply)
@@ -208,8 +210,8 @@ func TestTwinsOfARoutedRequestLandOnceUnderOneBatchID(t *testing.T) {
 			r.ClearFaults()
 		})
 		got := postRouted(r, body, with(ingest.Batch{Key: "k", Quota: twin}))
-		for _, part := range got.Tables {
-			r.Equal(part.Table+" has the batch id", strings.Contains(part.StatusURL, got.BatchID), true)
+		for _, name := range []string{"EVENTS", "ORDERS"} {
+			r.Equal(name+" has the batch id", strings.Contains(r.RowsIn(coretest.TableName(name))[0], got.BatchID), true)
 		}
 		r.Equal("rows", countsIn(r, "EVENTS", "ORDERS"), []int{1, 1})
 	})

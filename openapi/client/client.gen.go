@@ -1354,9 +1354,6 @@ type TableReceipt struct {
 	// State How far the accepted rows have come.
 	State State `json:"state"`
 
-	// StatusURL As the receipt's, for this table alone.
-	StatusURL string `json:"status_url,omitempty"`
-
 	// Table The table's name.
 	Table string `json:"table"`
 }

@@ -663,8 +663,6 @@ export interface components {
             /** @description The table's name. */
             table: string;
             state: components["schemas"]["State"];
-            /** @description As the receipt's, for this table alone. */
-            status_url?: string;
             /** @description Rows that passed the check. */
             accepted: number;
             /** @description Bad rows. Under `on_error=abort`, all of them. */
@@ -2101,7 +2099,6 @@ export interface operations {
                      *         {
                      *           "table": "DEMO_CLICK",
                      *           "state": "committed",
-                     *           "status_url": "/v1/batches/…",
                      *           "accepted": 1,
                      *           "rejected": 0,
                      *           "filtered": 0,
@@ -2110,7 +2107,6 @@ export interface operations {
                      *         {
                      *           "table": "DEMO_PAGE_VIEW",
                      *           "state": "committed",
-                     *           "status_url": "/v1/batches/…",
                      *           "accepted": 1,
                      *           "rejected": 0,
                      *           "filtered": 0,
@@ -2148,7 +2144,6 @@ export interface operations {
                      *         {
                      *           "table": "DEMO_CLICK",
                      *           "state": "durable",
-                     *           "status_url": "/v1/batches/…",
                      *           "accepted": 1,
                      *           "rejected": 0,
                      *           "filtered": 0,
@@ -2157,7 +2152,6 @@ export interface operations {
                      *         {
                      *           "table": "DEMO_PAGE_VIEW",
                      *           "state": "durable",
-                     *           "status_url": "/v1/batches/…",
                      *           "accepted": 1,
                      *           "rejected": 0,
                      *           "filtered": 0,

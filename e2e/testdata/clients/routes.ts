@@ -54,7 +54,7 @@ assert(routed?.status_url && routed.tables);
 assert.deepEqual([routed.accepted, routed.tables[1].table, routed.errors[0].code], [2, "APP_PAGE_VIEW", "no_route"]);
 const status = await statusOf(api, routed.status_url, 30);
 assert.deepEqual([status.state, status.pending, status.tables?.length], ["committed", false, 2]);
-assert.equal((await statusOf(api, routed.tables[1].status_url ?? "")).table, "APP_PAGE_VIEW");
+assert.equal(status.tables?.[1].table, "APP_PAGE_VIEW");
 await assert.rejects(statusOf(api, "/v1/batches/cut"), /400 invalid_parameter/);
 
 assert.throws(() => createClient({ baseUrl: "localhost:8080", key }), /https:\/\//);
