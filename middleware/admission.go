@@ -21,21 +21,23 @@ type admission struct {
 
 	mu     sync.Mutex
 	total  int                       // requests, each once however many tables it waits on
-	tables map[table.Name]*list.List // of *admitted, oldest first; none is empty
+	tables map[table.Name]*list.List // of *wait, oldest first; none is empty
 }
 
-type admitted struct {
-	table   table.Name
-	since   time.Time
-	cancel  context.CancelCauseFunc
-	element *list.Element // nil unless it counts
-	request *waits        // nil if the request has no other table
-}
-
-// waits are those of one request for several tables.
-type waits struct {
-	all      []*admitted
+// A waiter is a request, for as long as any of its waits counts.
+type waiter struct {
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	since    time.Time
+	waits    []*wait
 	counting int
+}
+
+// A wait is that of a request on one table.
+type wait struct {
+	*waiter
+	table   table.Name
+	element *list.Element // nil once it has ended
 }
 
 func newAdmission(connections int) *admission {
@@ -46,45 +48,45 @@ func newAdmission(connections int) *admission {
 // context ends when the request must stop waiting. That is at once if the table has no
 // room, and then the request may still do all that takes no wait.
 func (req *RequestState) Admit(ctx context.Context, name table.Name) (_ context.Context, leave func()) {
-	return req.stack.admission.enter(ctx, name, nil)
+	return req.stack.admission.enter(ctx, name, new(waiter))
 }
 
-// AdmitEach returns Admit for a request that waits on several tables. The function may
-// outlive the handler.
+// AdmitEach returns Admit for a request that waits on several tables. Waits that overlap must
+// pass the same context. The function may outlive the handler.
 func (req *RequestState) AdmitEach() func(context.Context, table.Name) (_ context.Context, leave func()) {
-	a, request := req.stack.admission, new(waits)
+	a, request := req.stack.admission, new(waiter)
 	return func(ctx context.Context, name table.Name) (context.Context, func()) {
 		return a.enter(ctx, name, request)
 	}
 }
 
-// enter takes nil for a request that waits on no other table.
-func (a *admission) enter(ctx context.Context, name table.Name, request *waits) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	r := &admitted{table: name, since: time.Now(), cancel: cancel, request: request}
+func (a *admission) enter(ctx context.Context, name table.Name, request *waiter) (context.Context, func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.makeRoom(name, request.counts()) {
-		a.add(r)
-	} else {
+	if !a.makeRoom(name, request.counting > 0) {
+		refused, cancel := context.WithCancelCause(ctx)
 		cancel(errTooManyWaiting())
+		return refused, func() {}
 	}
-	return ctx, func() {
-		cancel(nil)
+	if request.counting == 0 {
+		request.ctx, request.cancel = context.WithCancelCause(ctx)
+		request.since = time.Now()
+		a.total++
+	}
+	w := &wait{waiter: request, table: name}
+	a.add(w)
+	return request.ctx, func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.remove(r)
+		a.remove(w)
 	}
 }
-
-// counts reports whether the request is in the total.
-func (w *waits) counts() bool { return w != nil && w.counting > 0 }
 
 // makeRoom reports whether a table may have one more request, which may be counted already.
 func (a *admission) makeRoom(name table.Name, counted bool) bool {
 	var own int
-	if requests := a.tables[name]; requests != nil {
-		own = requests.Len()
+	if waits := a.tables[name]; waits != nil {
+		own = waits.Len()
 	}
 	left := a.limit - (a.total - own)
 	if counted {
@@ -93,57 +95,49 @@ func (a *admission) makeRoom(name table.Name, counted bool) bool {
 	if own < left-left/10 {
 		return true
 	}
-	var oldest *admitted
+	var oldest *wait
 	var most int
-	for _, requests := range a.tables {
-		first := requests.Front().Value.(*admitted)
-		if n := requests.Len(); n > most || n == most && first.since.Before(oldest.since) {
+	for _, waits := range a.tables {
+		first := waits.Front().Value.(*wait)
+		if n := waits.Len(); n > most || n == most && first.since.Before(oldest.since) {
 			oldest, most = first, n
 		}
 	}
 	if most <= 2*own {
 		return false
 	}
-	evicted := []*admitted{oldest}
-	if oldest.request != nil { // Its connection is free only once all its waits have ended.
-		evicted = oldest.request.all
-	}
-	for _, r := range evicted {
-		r.cancel(errTooManyWaiting())
-		a.remove(r)
+	oldest.cancel(errTooManyWaiting())
+	for _, w := range oldest.waits { // Its connection is free only once all have ended.
+		a.remove(w)
 	}
 	return true
 }
 
-func (a *admission) add(r *admitted) {
-	if a.tables[r.table] == nil {
-		a.tables[r.table] = list.New()
+func (a *admission) add(w *wait) {
+	waits := a.tables[w.table]
+	if waits == nil {
+		waits = list.New()
+		a.tables[w.table] = waits
 	}
-	r.element = a.tables[r.table].PushBack(r)
-	if !r.request.counts() {
-		a.total++
-	}
-	if r.request != nil {
-		r.request.all = append(r.request.all, r)
-		r.request.counting++
-	}
+	w.element = waits.PushBack(w)
+	w.waits = append(w.waits, w)
+	w.counting++
 }
 
-func (a *admission) remove(r *admitted) {
-	if r.element == nil {
+func (a *admission) remove(w *wait) {
+	if w.element == nil {
 		return
 	}
-	requests := a.tables[r.table]
-	requests.Remove(r.element)
-	r.element = nil
-	if r.request != nil {
-		r.request.counting--
+	waits := a.tables[w.table]
+	waits.Remove(w.element)
+	if waits.Len() == 0 {
+		delete(a.tables, w.table)
 	}
-	if !r.request.counts() {
+	w.element = nil
+	w.counting--
+	if w.counting == 0 {
+		w.cancel(nil)
 		a.total--
-	}
-	if requests.Len() == 0 {
-		delete(a.tables, r.table)
 	}
 }
 

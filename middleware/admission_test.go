@@ -14,7 +14,7 @@ func TestNoNumberOfStuckTablesKeepsAnotherOut(t *testing.T) {
 	var all []context.Context
 	fill := func(name string) (n int) {
 		for {
-			ctx, leave := a.enter(t.Context(), table.Name{Table: name}, nil)
+			ctx, leave := a.enter(t.Context(), table.Name{Table: name}, new(waiter))
 			t.Cleanup(leave)
 			if ctx.Err() != nil {
 				return n
@@ -46,7 +46,7 @@ func TestRequestForManyTablesTakesOneConnection(t *testing.T) {
 	a := newAdmission(10)
 	var waiting []context.Context
 	for range 100 {
-		request := new(waits)
+		request := new(waiter)
 		for n := range 20 {
 			ctx, leave := a.enter(t.Context(), table.Name{Table: fmt.Sprint(n)}, request)
 			t.Cleanup(leave)
@@ -58,7 +58,7 @@ func TestRequestForManyTablesTakesOneConnection(t *testing.T) {
 	if len(waiting) != 9*20 || a.total != 9 {
 		t.Errorf("%d requests have %d waits", a.total, len(waiting))
 	}
-	if ctx, _ := a.enter(t.Context(), table.Name{Table: "OTHER"}, nil); ctx.Err() != nil || a.total != 9 || waiting[19].Err() == nil {
+	if ctx, _ := a.enter(t.Context(), table.Name{Table: "OTHER"}, new(waiter)); ctx.Err() != nil || a.total != 9 || waiting[19].Err() == nil {
 		t.Errorf("another table gets %v, with %d requests", ctx.Err(), a.total)
 	}
 }
