@@ -25,8 +25,7 @@ const (
 
 // A call's batches and those that wait behind it have come from as many senders. If they
 // are lingerSenders or more, more batches are likely to follow. The next group then waits
-// until it has as many, but starts no later than linger after that call did. So senders
-// that wait for their replies lose no time.
+// until it has as many, for up to linger. So senders that wait for their replies lose no time.
 const (
 	lingerSenders = 3
 	linger        = 2 * time.Millisecond
@@ -88,8 +87,7 @@ func (j *Journal) appendInGroup(ctx context.Context, r *journal.AppendRequest, r
 	g, firstRow := j.batcher.add(key, r)
 	switch {
 	case g == nil:
-		began := time.Now()
-		defer func() { j.batcher.finish(key, 1, time.Since(began), err) }()
+		defer func() { j.batcher.finish(key, 1, err) }()
 		return j.appendAlone(ctx, r, reservation)
 	case firstRow == 0:
 		// The others must not fail because this one's producer has hung up.
@@ -116,8 +114,7 @@ func (j *Journal) commitGroup(ctx context.Context, key groupKey, g *group, reser
 	if g.err = <-g.start; g.err != nil {
 		return
 	}
-	began := time.Now()
-	defer func() { j.batcher.finish(key, len(g.members), time.Since(began), g.err) }()
+	defer func() { j.batcher.finish(key, len(g.members), g.err) }()
 	g.err = unavailable(errInterrupted, true)
 	g.ticket, g.err = j.storeGroup(ctx, g, reservation)
 }
@@ -150,19 +147,19 @@ func (b *batcher) add(key groupKey, r *journal.AppendRequest) (g *group, firstRo
 }
 
 // finish ends a call for so many batches, and starts the next group now or after its linger.
-func (b *batcher) finish(key groupKey, batches int, took time.Duration, err error) {
+func (b *batcher) finish(key groupKey, batches int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	q, senders := b.queues[key], batches
 	if q.next != nil {
 		senders += len(q.next.members)
 	}
-	if err != nil || senders < lingerSenders || took >= linger || q.lingering != nil {
+	if err != nil || senders < lingerSenders || q.lingering != nil {
 		b.advance(key, err)
 		return
 	}
 	q.senders = senders
-	q.lingering = time.AfterFunc(linger-took, func() {
+	q.lingering = time.AfterFunc(linger, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		q.lingering = nil

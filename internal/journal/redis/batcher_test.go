@@ -42,7 +42,7 @@ func (r rig) together(earlier error, requests ...*journal.AppendRequest) []answe
 			}
 		}
 	}
-	r.batcher.finish(key, 1, linger, earlier)
+	r.batcher.finish(key, 1, earlier)
 	storing.Wait()
 	redistest.Await(r, "the queue to empty", func() bool {
 		r.batcher.mu.Lock()
@@ -155,19 +155,18 @@ func TestAGroupBehindALostCallIsRefusedUnsent(t *testing.T) {
 func TestAGroupLingersOnlyForSendersThatAreLikelyToCome(t *testing.T) {
 	for name, c := range map[string]struct {
 		stored, arriving int // batches in the call that ends, and soon after it; one more waits
-		took, want       time.Duration
+		want             time.Duration
 		err              error
 	}{
-		"senders that do not come back": {stored: lingerSenders, arriving: lingerSenders - 1, took: linger / 4, want: linger / 4 * 3},
-		"senders that all come back":    {stored: lingerSenders, arriving: lingerSenders, took: linger / 4},
-		"a slow script":                 {stored: lingerSenders, took: linger},
+		"senders that do not come back": {stored: lingerSenders, arriving: lingerSenders - 1, want: linger},
+		"senders that all come back":    {stored: lingerSenders, arriving: lingerSenders},
 		"few senders":                   {stored: lingerSenders - 2},
 		"a failed call":                 {stored: lingerSenders, err: errInterrupted},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			b, start := batcher{queues: map[groupKey]*groupQueue{{}: {inFlight: 1}}}, time.Now()
 			next, _ := b.add(groupKey{}, request("a"))
-			b.finish(groupKey{}, c.stored, c.took, c.err)
+			b.finish(groupKey{}, c.stored, c.err)
 			for range c.arriving {
 				b.add(groupKey{}, request("a"))
 			}
@@ -175,7 +174,7 @@ func TestAGroupLingersOnlyForSendersThatAreLikelyToCome(t *testing.T) {
 			if time.Since(start) != c.want || len(next.members) != 1+c.arriving {
 				t.Errorf("after %s, a group of %d waits %s", name, len(next.members), time.Since(start))
 			}
-			b.finish(groupKey{}, 1, 0, nil)
+			b.finish(groupKey{}, 1, nil)
 			if len(b.queues) > 0 {
 				t.Errorf("after %s, a lone batch would wait", name)
 			}
