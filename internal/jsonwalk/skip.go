@@ -194,6 +194,18 @@ type Skipper struct {
 // Skip skips the value at in[i].
 func (s *Skipper) Skip(in []byte, i int) (end int, want string) {
 	s.deepest = 0
+	switch c := At(in, i); {
+	case c == '"':
+		if end := SkipPlain(in, i+1); At(in, end) == '"' { // as most strings are
+			return end + 1, ""
+		}
+	case IsDigit(c):
+		return SkipNumber(in, i)
+	}
+	return s.skipAny(in, i)
+}
+
+func (s *Skipper) skipAny(in []byte, i int) (end int, want string) {
 	for depth := 0; ; {
 		if c := At(in, i); c == '{' || c == '[' {
 			s.open(depth, c == '{')

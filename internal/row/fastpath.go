@@ -31,8 +31,7 @@ func (w *writer) writeFastPath(i int, next *predictedKey) (end int, after *predi
 			out = append(out[:mark], in[start:kept]...)
 			out = append(append(out, ending...), ',')
 		case end-start <= packedSize && len(in)-start >= packedSize:
-			value := [packedSize]byte(in[start:])
-			*(*[packedSize]byte)(out[mark:cap(out)]) = value
+			copyWords(out[mark:cap(out)], in[start:])
 			out = out[:mark+end-start]
 		default:
 			out = append(out[:mark], in[start:end]...)
@@ -67,7 +66,7 @@ func packKey(key []byte) (s packedKey) {
 	return s
 }
 
-// isPrefixOf and copyTo take a slice of packedSize bytes or more.
+// isPrefixOf, copyTo and copyWords take slices of packedSize bytes or more.
 
 func (s *packedKey) isPrefixOf(text []byte) bool {
 	_ = text[packedSize-1]
@@ -81,6 +80,13 @@ func (s *packedKey) copyTo(room []byte) {
 	binary.LittleEndian.PutUint64(room, s.words[0])
 	binary.LittleEndian.PutUint64(room[8:], s.words[1])
 	binary.LittleEndian.PutUint64(room[16:], s.words[2])
+}
+
+func copyWords(room, text []byte) {
+	_, _ = room[packedSize-1], text[packedSize-1]
+	binary.LittleEndian.PutUint64(room, binary.LittleEndian.Uint64(text))
+	binary.LittleEndian.PutUint64(room[8:], binary.LittleEndian.Uint64(text[8:]))
+	binary.LittleEndian.PutUint64(room[16:], binary.LittleEndian.Uint64(text[16:]))
 }
 
 // A fastKind is the kind of value that a column takes as it is sent.

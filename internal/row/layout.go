@@ -103,7 +103,7 @@ func (v *ColumnFinder) addLaidOutKeys(s *Scanner) (needs bool) {
 // column, under the place where that value starts. It is nil if there are none.
 func (w *writer) matchesByColumn(table *matchTable, event []byte) (byPlace map[int][]int) {
 	stack := &w.masker.pathMatches
-	stack.start(table)
+	stack.start(table, table.starts)
 	top := len(stack.active)
 	for name, value := range w.checker.rules.Layout.Names(event) {
 		w.keyMatcher.set([]byte(name))

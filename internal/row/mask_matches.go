@@ -74,12 +74,12 @@ type matchStack struct {
 	pushed []uint64 // by match: the last level that has it
 }
 
-// start makes the level of a row's top.
-func (s *matchStack) start(t *matchTable) {
+// start makes a first level of some matches.
+func (s *matchStack) start(t *matchTable, matches []int) {
 	s.table, s.active = t, s.active[:0]
 	s.pushed = slices.Grow(s.pushed[:0], len(t.pathMatches))[:len(t.pathMatches)]
 	s.level++
-	for _, n := range t.starts {
+	for _, n := range matches {
 		s.push(n)
 	}
 }
@@ -93,16 +93,6 @@ func (s *matchStack) push(n int) {
 			n++ // ** also stands for no level at all
 		}
 	}
-}
-
-// initials returns those of the keys that may take the newest level further. It starts
-// at active[first].
-func (s *matchStack) initials(first int) letterSet {
-	all := noLetter // Even with no match, the closing brace is wanted.
-	for _, n := range s.active[first:] {
-		all |= s.table.pathMatches[n].initials
-	}
-	return all
 }
 
 // enterMember makes the level of a key, in the object whose level is

@@ -44,10 +44,6 @@ type masker struct {
 	sum         [sha256.Size]byte
 }
 
-// maskRow returns the well-formed row with its masked values replaced, and
-// nothing else changed. If it cannot, it sets a rejection and returns nil.
-func (w *writer) maskRow(row []byte) []byte { return w.maskAlong(w.matchTable(), row) }
-
 func (w *writer) matchTable() *matchTable {
 	if w.fromSource {
 		return w.checker.shapingPlan.eventMatches
@@ -55,7 +51,14 @@ func (w *writer) matchTable() *matchTable {
 	return w.checker.shapingPlan.pathMatches
 }
 
-func (w *writer) maskAlong(table *matchTable, row []byte) []byte {
+// maskAll is maskRow for a row without an outline.
+func (w *writer) maskAll(table *matchTable, row []byte) {
+	w.maskRow(table, row, []keyedValue{{0, &keyNode{matches: table.starts}}})
+}
+
+// maskRow returns the well-formed row with the masked parts of some values replaced, and
+// nothing else changed. If it cannot, it sets a rejection and returns nil.
+func (w *writer) maskRow(table *matchTable, row []byte, values []keyedValue) []byte {
 	m := &w.masker
 	m.clear = row
 	m.copied = 0
@@ -64,12 +67,14 @@ func (w *writer) maskAlong(table *matchTable, row []byte) []byte {
 	if w.hasLayout() {
 		m.byColumn = w.matchesByColumn(table, row)
 	}
-	m.pathMatches.start(table)
 	m.flat.objects = m.flat.objects[:0]
-	switch {
-	case w.maskValue(0, 0, 0) == stop:
-		return nil
-	case m.copied == 0:
+	for _, value := range values {
+		m.pathMatches.start(table, value.key.matches)
+		if w.maskValue(value.at, 0, value.key.depth) == stop {
+			return nil
+		}
+	}
+	if m.copied == 0 {
 		return row
 	}
 	m.buf = append(m.buf, row[m.copied:]...)
@@ -81,12 +86,12 @@ func (w *writer) masksKey(key []byte) bool {
 	if !w.checker.hasMasks() {
 		return false
 	}
-	pathMatches := &w.masker.pathMatches
-	pathMatches.start(w.matchTable())
+	pathMatches, table := &w.masker.pathMatches, w.matchTable()
+	pathMatches.start(table, table.starts)
 	top := len(pathMatches.active)
 	w.keyMatcher.set(key)
 	pathMatches.enterMember(0, top, &w.keyMatcher)
-	return slices.ContainsFunc(pathMatches.active[top:], func(n int) bool { return pathMatches.table.pathMatches[n].endsAt('{') })
+	return slices.ContainsFunc(pathMatches.active[top:], func(n int) bool { return table.pathMatches[n].endsAt('{') })
 }
 
 // maskValue follows the newest level of matches, which starts at active[first],
@@ -137,17 +142,12 @@ func (w *writer) maskMembers(i, first, depth int) int {
 		m.flat.open(first, last)
 		defer m.flat.close()
 	}
-	keys, wanted := w.outlineAt(i), anyLetter
-	if !joinsKeys && m.byColumn == nil { // Those know a value by the name of its column too.
-		wanted = m.pathMatches.initials(first)
-	}
-	for i = keys.next(m.clear, i+1, wanted); m.clear[i] == '"'; i = keys.next(m.clear, i, wanted) {
+	for i = jsonwalk.SkipSpace(m.clear, i+1); m.clear[i] == '"'; i = jsonwalk.NextItem(m.clear, i) {
 		i = w.keyMatcher.read(m.clear, i)
 		switch key := w.keyMatcher.key; {
 		case !utf8.Valid(key):
 			i = w.replace(i, redactMask, false) // it may be a masked key in Latin-1
-		case lettersAt(w.keyMatcher.initial)&wanted == 0,
-			depth == 1 && jsonwalk.At(key, 0) == '_' && w.checker.isNeverMasked(string(key)):
+		case w.isNeverMasked(key, depth):
 			i, _ = w.Skip(m.clear, i)
 		default:
 			m.pathMatches.enterMember(first, last, &w.keyMatcher)
@@ -161,6 +161,10 @@ func (w *writer) maskMembers(i, first, depth int) int {
 		}
 	}
 	return i + 1
+}
+
+func (w *writer) isNeverMasked(key []byte, depth int) bool {
+	return depth == 1 && jsonwalk.At(key, 0) == '_' && w.checker.isNeverMasked(string(key))
 }
 
 func (w *writer) maskElements(i, first, depth int) int {

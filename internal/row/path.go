@@ -275,9 +275,11 @@ func (w *writer) follow(row []byte, i int, p path) int {
 
 // member finds the first of the keys that fit best in the object at row[i].
 func (w *writer) member(row []byte, i int, s *step) int {
+	if i == 0 && len(w.outline.top) > 0 {
+		return w.outlinedMember(s)
+	}
 	found, best := absent, noFit
-	keys, wanted := w.outlineAt(i), s.initials()
-	for i = keys.next(row, i+1, wanted); row[i] == '"'; i = keys.next(row, i, wanted) {
+	for i = jsonwalk.SkipSpace(row, i+1); row[i] == '"'; i = jsonwalk.NextItem(row, i) {
 		i = w.keyMatcher.read(row, i)
 		if f := w.keyMatcher.fit(s); f > best {
 			found, best = i, f

@@ -46,10 +46,10 @@ func (w *writer) noteMasked(text, kept []byte) {
 	text = bytes.TrimSpace(text)
 	if _, want := w.Skip(text, 0); want == "" && text[0] == '{' {
 		if former := r.formerHashes(); former != nil {
-			w.maskAlong(newMatchTable(former, w.fromSource), text)
+			w.maskAll(newMatchTable(former, w.fromSource), text)
 		}
 		if kept != nil {
-			w.maskRow(text)
+			w.maskAll(w.matchTable(), text)
 		}
 	}
 	r.fixed = kept != nil

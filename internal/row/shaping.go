@@ -81,6 +81,7 @@ type shapingState struct {
 	sources  []int  // by column: where the value of its from starts
 
 	outline    outline // of the row, until it is masked
+	keyTree    keyTree
 	keyMatcher keyMatcher
 	masker     masker
 	flattener  flattener
@@ -91,10 +92,12 @@ func (s *shapingState) release() {
 	pathMatches := m.pathMatches
 	pathMatches.active = retain(pathMatches.active, 8)
 	s.flattener.release()
+	s.outline.reset()
 	*s = shapingState{
 		flattener:  s.flattener,
 		sources:    s.sources,
-		outline:    s.outline[:0],
+		outline:    s.outline,
+		keyTree:    s.keyTree.released(),
 		keyMatcher: keyMatcher{folded: retain(k.folded, 1), loose: retain(k.loose, 1), edges: retain(k.edges, 1), unescaped: retain(k.unescaped, 1)},
 		masker:     masker{buf: retain(m.buf, 1), pathMatches: pathMatches, flat: m.flat.released(), mac: m.mac},
 	}
@@ -122,10 +125,11 @@ func (w *writer) checkShaped(i int) (end int, want string) {
 		return end, ""
 	}
 	if w.checker.hasMasks() {
-		if row = w.maskRow(row); row == nil {
+		row = w.maskRow(w.matchTable(), row, w.outline.reached)
+		if row == nil {
 			return end, ""
 		}
-		w.outline = w.outline[:0] // Its members may have moved.
+		w.outline.reset() // Its members may have moved.
 	}
 	w.in, w.masked = row, row
 	for _, col := range w.checker.shapingPlan.derived {
