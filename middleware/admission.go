@@ -37,6 +37,7 @@ type waiter struct {
 type wait struct {
 	*waiter
 	table   table.Name
+	among   *list.List    // the table's
 	element *list.Element // nil once it has ended
 }
 
@@ -114,12 +115,12 @@ func (a *admission) makeRoom(name table.Name, counted bool) bool {
 }
 
 func (a *admission) add(w *wait) {
-	waits := a.tables[w.table]
-	if waits == nil {
-		waits = list.New()
-		a.tables[w.table] = waits
+	w.among = a.tables[w.table]
+	if w.among == nil {
+		w.among = list.New()
+		a.tables[w.table] = w.among
 	}
-	w.element = waits.PushBack(w)
+	w.element = w.among.PushBack(w)
 	w.waits = append(w.waits, w)
 	w.counting++
 }
@@ -128,9 +129,8 @@ func (a *admission) remove(w *wait) {
 	if w.element == nil {
 		return
 	}
-	waits := a.tables[w.table]
-	waits.Remove(w.element)
-	if waits.Len() == 0 {
+	w.among.Remove(w.element)
+	if w.among.Len() == 0 {
 		delete(a.tables, w.table)
 	}
 	w.element = nil

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/snowgate/snowgate/internal/budget"
 	"github.com/snowgate/snowgate/internal/cdc"
@@ -16,9 +15,6 @@ import (
 	"github.com/snowgate/snowgate/internal/table"
 	"github.com/snowgate/snowgate/internal/task"
 )
-
-// concurrentAfter is how long the logs of some changes are worked on one after another.
-const concurrentAfter = time.Millisecond
 
 // A Picker picks logs. It is safe for concurrent use.
 type Picker struct {
@@ -47,7 +43,7 @@ func (p *Picker) Pick(ctx context.Context, origin string, all []*cdc.Change, def
 	if err != nil {
 		return nil, 0, err
 	}
-	task.Each(groups, concurrentAfter, func(g *Group) {
+	task.Each(groups, task.QuickWork, func(g *Group) {
 		if g.Err == nil {
 			g.snapshots, g.Err = p.orderAfterSnapshots(ctx, g.Log, g.Changes)
 		}
@@ -104,7 +100,7 @@ func (p *Picker) pickLogs(ctx context.Context, origin string, groups []*Group) {
 		}
 		g.Log = cmp.Or(g.Log, g.names[0])
 	}
-	task.Each(groups, concurrentAfter, func(g *Group) { pick(g, g.names) })
+	task.Each(groups, task.QuickWork, func(g *Group) { pick(g, g.names) })
 	taken := map[table.Name]bool{}
 	for _, g := range groups {
 		if g.Owner == "" || g.Err != nil {

@@ -76,7 +76,7 @@ func (p *Picker) findLogs(ctx context.Context, origin string, route *cdc.Route, 
 			}
 		}
 	}
-	task.Each(found, concurrentAfter, func(g *Group) {
+	task.Each(found, task.QuickWork, func(g *Group) {
 		g.Log, g.Err = p.Logs.Pick(ctx, origin, g.Owner, g.names)
 	})
 	for _, g := range found {

@@ -57,15 +57,10 @@ func (q *routing) idRequest(name table.Name, events []Event) *journal.AppendRequ
 
 // takeEvents removes the events at some positions, which are in order, and returns them.
 func (p *part) takeEvents(positions []int) (taken []Event) {
-	var left []Event
-	for i, e := range p.events {
-		if _, found := slices.BinarySearch(positions, i); found {
-			taken = append(taken, e)
-		} else {
-			left = append(left, e)
-		}
+	for _, i := range positions {
+		taken = append(taken, p.events[i])
 	}
-	p.events = left
+	p.events = journal.DeleteIndexes(p.events, positions)
 	return taken
 }
 

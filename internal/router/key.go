@@ -188,7 +188,7 @@ func (k *routeKey) keepVerdicts(ctx context.Context, parts []*part) {
 		}
 	}
 	batchID, _ := k.claim()
-	task.Each(unstored, concurrentAfter, func(p *part) {
+	task.Each(unstored, task.QuickWork, func(p *part) {
 		request := k.request(p.batch.Key, p.pending.Result().Verdicts)
 		request.BatchID = batchID
 		p.pending.Result().BatchID = batchID

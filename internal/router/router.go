@@ -7,7 +7,6 @@ package router
 import (
 	"context"
 	"log/slog"
-	"time"
 
 	"github.com/snowgate/snowgate/ingest"
 	"github.com/snowgate/snowgate/internal/budget"
@@ -19,10 +18,6 @@ import (
 	"github.com/snowgate/snowgate/internal/status"
 	"github.com/snowgate/snowgate/internal/table"
 )
-
-// concurrentAfter is how long the tables of a request are worked on one after another,
-// which is cheapest while none has to wait.
-const concurrentAfter = time.Millisecond
 
 // Options are the parts of a Router. Those that the Gateway has too must be the same.
 type Options struct {

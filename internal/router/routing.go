@@ -49,7 +49,7 @@ func (q *routing) ingest(ctx context.Context) (*ingest.Receipt, error) {
 
 // await waits for all the tables at once.
 func (q *routing) await() (*ingest.Receipt, error) {
-	task.Each(q.parts, concurrentAfter, func(p *part) {
+	task.Each(q.parts, task.QuickWork, func(p *part) {
 		defer p.endAdmission()
 		if p.pending != nil {
 			p.receipt, p.err = p.pending.Await(p.ctx)
@@ -112,7 +112,7 @@ func (q *routing) begin(ctx context.Context) (err error) {
 
 // each takes a step for all parts, so that none waits for another's table.
 func (q *routing) each(step func(context.Context, *part)) {
-	delay := concurrentAfter
+	delay := task.QuickWork
 	if q.durable != nil {
 		delay = 0 // Each store waits for the network.
 	}

@@ -101,13 +101,15 @@ func (in *Incidents) BatchStored(name table.Name, v *journal.Verdicts) {
 	now := time.Now()
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	t := in.traffic[name]
 	if !v.AllRejected() {
 		in.unsynced[journal.IncidentKey{Table: name, Kind: string(BatchesFailing)}] = journal.IncidentChange{EndedAt: now}
-		if in.traffic[name] == nil {
-			in.traffic[name] = new(traffic)
+		if t == nil {
+			t = new(traffic)
+			in.traffic[name] = t
 		}
 	}
-	if t := in.traffic[name]; t != nil {
+	if t != nil {
 		t.add(now, counts{sent: int64(v.Sent()), rejected: int64(v.Rejected)})
 	}
 }

@@ -15,6 +15,7 @@ import (
 // A lane is guarded by its journal's mutex.
 type lane struct {
 	journal *Journal
+	group   *tableLanes // that it is one of
 	table   table.Name
 	number  int
 	channel string
@@ -52,8 +53,8 @@ func (e *entry) free() {
 	e.Block.Recycle()
 }
 
-func newLane(j *Journal, name table.Name, number int) *lane {
-	l := &lane{journal: j, table: name, number: number, wake: make(chan struct{}, 1), settled: make(chan struct{})}
+func newLane(j *Journal, group *tableLanes, name table.Name, number int) *lane {
+	l := &lane{journal: j, group: group, table: name, number: number, wake: make(chan struct{}, 1), settled: make(chan struct{})}
 	l.channel = journal.ChannelName(channelPrefix, j.instance, number)
 	l.Queue = queue.New[*entry]()
 	return l
@@ -62,7 +63,7 @@ func newLane(j *Journal, name table.Name, number int) *lane {
 // push takes over the entries of r, in packed form where there is one.
 func (l *lane) push(r *journal.AppendRequest, packed [][]byte, reservation *budget.Reservation, now time.Time) journal.Ticket {
 	ticket := journal.Ticket{Table: l.table, Lane: l.number, From: l.Tail, Process: l.journal.process}
-	t, producer := l.journal.tables[l.table], producerID{r.Origin, r.Producer}
+	t, producer := l.group, producerID{r.Origin, r.Producer}
 	var after barrier
 	if last, waits := t.producers[producer]; waits && last.Lane != l.number {
 		after = barrier{t.lanes[last.Lane], last.To}
@@ -119,7 +120,7 @@ func (l *lane) status() journal.LaneStatus {
 	s.Lane, s.Channel, s.Owner = l.number, l.channel, l.journal.instance
 	s.Error, s.Notice = l.trouble, l.notice
 	s.RefusedRows, s.RefusedAt, s.LastErrorMessage = l.refused, l.refusedAt, l.refusedWhy
-	s.UnreadBytes = l.journal.tables[l.table].loads[l.number].UnreadBytes
+	s.UnreadBytes = l.group.loads[l.number].UnreadBytes
 	if l.Cursor.EndRow > 0 {
 		s.CommittedOffset = l.Cursor.String()
 	}
@@ -178,7 +179,7 @@ func (l *lane) reconcile(status journal.ChannelStatus, opened bool) journal.Prog
 
 // commit follows when entries have stopped waiting.
 func (l *lane) commit(entries []*entry) {
-	t := l.journal.tables[l.table]
+	t := l.group
 	l.markRead(entries)
 	for _, e := range entries {
 		l.bytes -= e.reservation.Bytes()
@@ -230,7 +231,7 @@ func (l *lane) following(after journal.Offset, maxBytes int) ([]*entry, journal.
 func (l *lane) Report(_ context.Context, trouble string) {
 	l.journal.mu.Lock()
 	defer l.journal.mu.Unlock()
-	t := l.journal.tables[l.table]
+	t := l.group
 	t.troubleChanged(l.trouble, trouble)
 	t.loads[l.number].HeldUp = trouble != ""
 	l.trouble = trouble

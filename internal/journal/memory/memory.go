@@ -224,7 +224,7 @@ func (j *Journal) laneFor(r *journal.AppendRequest, now time.Time) (*lane, error
 		return nil, &problem.Error{Code: problem.LaneLagging, RetryAfter: 5 * time.Second, Message: message}
 	}
 	if t.lanes[n] == nil {
-		t.lanes[n] = newLane(j, r.Table, n)
+		t.lanes[n] = newLane(j, t, r.Table, n)
 		j.unclaimed = append(j.unclaimed, t.lanes[n])
 		task.Signal(j.claims)
 	}

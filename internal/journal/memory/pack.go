@@ -82,7 +82,7 @@ func (l *lane) chargeAsSent(entries []journal.Entry) {
 // beside the first, so only a backlog beyond a table's whole share makes the drain longer. It
 // can grow that far while the lane waits at a barrier.
 func (l *lane) discountWaiting(e *entry) {
-	t := l.journal.tables[l.table]
+	t := l.group
 	isExtra := l.number > 0 && t.scaling.Auto
 	if e.Packed != nil && isExtra && !t.firstLaneHeldUp() && t.loads[l.number].UnreadBytes < int64(l.journal.capacity/2) {
 		e.reservation.Force(max(e.memory(), e.Len()/sentDiscount) - e.reservation.Bytes())

@@ -110,7 +110,7 @@ func (b barrier) holds() bool { return b.lane != nil && b.lane.Cursor.EndRow < b
 
 // markRead takes entries out of the lane's backlog, unless they were read before.
 func (l *lane) markRead(entries []*entry) {
-	load := &l.journal.tables[l.table].loads[l.number]
+	load := &l.group.loads[l.number]
 	for _, e := range entries {
 		if e.Offset.EndRow > l.readTo {
 			load.UnreadBytes -= int64(e.Len())
@@ -122,7 +122,7 @@ func (l *lane) markRead(entries []*entry) {
 func (l *lane) FirstLaneHeldUp(context.Context) (bool, error) {
 	l.journal.mu.Lock()
 	defer l.journal.mu.Unlock()
-	return l.journal.tables[l.table].firstLaneHeldUp(), nil
+	return l.group.firstLaneHeldUp(), nil
 }
 
 // GiveBack drops the channel, since no other process has a use for its offset.

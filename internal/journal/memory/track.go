@@ -62,7 +62,7 @@ func (l *lane) recordStep(before journal.LaneState, status journal.ChannelStatus
 		l.elastic.add(span{from, to})
 	case !status.Elastic && status.Replaces(before.CreatedOn):
 		l.dropped = from
-		for _, other := range l.journal.tables[l.table].lanes {
+		for _, other := range l.group.lanes {
 			if other != nil {
 				other.dropped = max(other.dropped, other.givenBack)
 			}

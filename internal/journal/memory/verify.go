@@ -26,7 +26,7 @@ func (l *lane) keepUnverified(e *entry) {
 func (l *lane) countUnverified(entries, bytes int) {
 	l.journal.unverified += entries
 	l.journal.unverifiedBytes += bytes
-	l.journal.tables[l.table].unverifiedBytes += bytes
+	l.group.unverifiedBytes += bytes
 }
 
 func (l *lane) Unverified(_ context.Context, after int64, maxBytes int) (u journal.Unverified, err error) {
@@ -80,7 +80,7 @@ func (l *lane) Pressure() journal.Pressure {
 	room := j.budget.Room(l.table)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	own := j.tables[l.table].unverifiedBytes
+	own := l.group.unverifiedBytes
 	// When all tables together keep too much, those that keep the most give way.
 	crowded := (j.unverifiedBytes > j.capacity/4 || len(j.reclaiming) > 0) && own >= j.unverifiedBytes/len(j.tables)
 	switch {
