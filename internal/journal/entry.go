@@ -26,10 +26,11 @@ type Entry struct {
 	// Checkpoint is the place of pulled rows in their upstream log. It has no colon.
 	Checkpoint string
 
-	// A durable lane's Read adds these.
+	// A journal adds these.
 	Fingerprint string    // of the schema that the rows passed
 	StoredAt    time.Time // by this process's clock, and no earlier than the truth
 	Withdrawn   []int     // indexes of rows that became dead letters, in order
+
 	// SubBatches are small batches that the journal has stored behind the first, in
 	// order. Meta and Trace are then of the rows before them.
 	SubBatches []SubBatch
@@ -79,12 +80,12 @@ func (e *Entry) Lines() (iter.Seq2[int, []byte], error) {
 	}, err
 }
 
-// MetaOf returns the Meta of the batch that brought a row.
-func (e *Entry) MetaOf(index int) row.Meta {
+// BatchOf returns the batch that brought a row.
+func (e *Entry) BatchOf(index int) SubBatch {
 	if n := sort.Search(len(e.SubBatches), func(i int) bool { return e.SubBatches[i].First > index }); n > 0 {
-		return e.SubBatches[n-1].Meta
+		return e.SubBatches[n-1]
 	}
-	return e.Meta
+	return SubBatch{Meta: e.Meta, Trace: e.Trace}
 }
 
 // A Trace names the span of a request that is being traced, as W3C Trace Context

@@ -141,13 +141,14 @@ func recheck(e *journal.Entry, view *schema.View, verdict func(*row.Scanner) *ro
 		return err
 	}
 	for index, line := range lines {
-		letter := journal.Letter{ID: letterID(e, index), Meta: e.MetaOf(index), Canonical: true, Row: row.AppendWithoutMetadata(nil, line)}
+		batch := e.BatchOf(index)
+		letter := journal.Letter{ID: letterID(e, index), Meta: batch.Meta, Canonical: true, Row: row.AppendWithoutMetadata(nil, line)}
 		letter.Event = false // Its keys are columns now.
 		if view == nil {
 			visit(index, line, letter)
 			continue
 		}
-		letter.Meta = view.Checker.MetaOf(letter.Meta, index)
+		letter.Meta = view.Checker.MetaOf(letter.Meta, index-batch.First)
 		scanner := view.CanonicalChecker().ScanOne(letter.Row, letter.Meta)
 		if reason := verdict(scanner); reason != nil {
 			letter.Reason = *reason
