@@ -71,6 +71,18 @@ type Block struct {
 	pool  *sync.Pool
 }
 
+// TryBlock returns a block of at least size bytes, up to 1 MiB, and its empty slice. It is
+// charged to r. TryBlock never waits, and returns nil if the table has no room.
+func (r *Reservation) TryBlock(size int) (*Block, []byte) {
+	pool := &r.budget.buffers
+	class, size := pool.class(size)
+	if !r.take(size) {
+		return nil, nil
+	}
+	block := pool.get(class, size)
+	return block, block.bytes
+}
+
 // Recycle returns the block to its pool, once nothing reads it. b may be nil.
 func (b *Block) Recycle() {
 	if b != nil {

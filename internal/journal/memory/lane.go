@@ -63,6 +63,19 @@ func newLane(j *Journal, group *tableLanes, name table.Name, number int) *lane {
 // push takes over the entries of r, in packed form where there is one.
 func (l *lane) push(r *journal.AppendRequest, packed [][]byte, reservation *budget.Reservation, now time.Time) journal.Ticket {
 	ticket := journal.Ticket{Table: l.table, Lane: l.number, From: l.Tail, Process: l.journal.process}
+	if !l.join(r, reservation) {
+		l.addEntries(r, packed, reservation, now)
+	}
+	ticket.To = l.Tail
+	if r.Producer != "" {
+		l.group.setProducer(producerID{r.Origin, r.Producer}, ticket)
+	}
+	l.journal.waiting += ticket.To - ticket.From
+	task.Signal(l.wake)
+	return ticket
+}
+
+func (l *lane) addEntries(r *journal.AppendRequest, packed [][]byte, reservation *budget.Reservation, now time.Time) {
 	t, producer := l.group, producerID{r.Origin, r.Producer}
 	var after barrier
 	if last, waits := t.producers[producer]; waits && last.Lane != l.number {
@@ -82,13 +95,6 @@ func (l *lane) push(r *journal.AppendRequest, packed [][]byte, reservation *budg
 		l.bytes += held.reservation.Bytes()
 		t.loads[l.number].UnreadBytes += int64(held.Len())
 	}
-	ticket.To = l.Tail
-	if r.Producer != "" {
-		t.setProducer(producer, ticket)
-	}
-	l.journal.waiting += ticket.To - ticket.From
-	task.Signal(l.wake)
-	return ticket
 }
 
 // passed returns a channel that closes when the cursor reaches end, or nil if

@@ -99,15 +99,16 @@ func (e *entry) Len() int { return e.Entry.Len() + e.part.to - e.part.from }
 
 // memory returns what the entry holds. A run counts for its last entry, which goes last.
 func (e *entry) memory() int {
+	overhead := journal.EntryOverhead + len(e.SubBatches)*subBatchOverhead
 	switch run := e.part.run; {
 	case e.Packed != nil:
-		return journal.EntryOverhead + cap(e.Packed)
+		return overhead + cap(e.Packed)
 	case run == nil:
-		return e.Size()
+		return overhead + cap(e.Rows)
 	case e.part.to == run.Len():
-		return journal.EntryOverhead + cap(run.Packed)
+		return overhead + cap(run.Packed)
 	}
-	return journal.EntryOverhead
+	return overhead
 }
 
 // withRows returns entries with those rows that lie in runs. It needs no lock: only a

@@ -45,6 +45,14 @@ func (q *Queue[E]) Push(e E, now time.Time) {
 	q.entries = append(q.entries, e)
 }
 
+// Extend counts rows that were added to the last entry, which no shipper has read.
+func (q *Queue[E]) Extend(rows int) {
+	base := q.entries[len(q.entries)-1].Base()
+	q.Tail += int64(rows)
+	base.Count += rows
+	base.Offset.EndRow = q.Tail
+}
+
 // IsEmpty reports whether all entries have left.
 func (q *Queue[E]) IsEmpty() bool { return len(q.entries) == 0 }
 
