@@ -17,9 +17,9 @@ import (
 // use group commit: while one is in flight, those that arrive form a group, which one
 // script stores as one entry. A lone batch waits for nothing.
 const (
-	maxMemberBytes  = 64 << 10
+	maxMemberBytes  = 128 << 10
 	maxMemberIDs    = maxStepIDs / 4
-	maxGroupBytes   = 256 << 10
+	maxGroupBytes   = 512 << 10
 	maxGroupMembers = 256
 )
 
