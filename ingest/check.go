@@ -123,13 +123,14 @@ func (g *Gateway) newCheck(ctx context.Context, b *Batch) *batchCheck {
 		trace:       g.opts.Observer.TraceOf(ctx),
 	}
 	c.result.reservation.Assign(b.Table)
-	c.rows = &bodyReader{batch: b, meta: c.result.Meta}
-	if b.Events != nil {
-		c.rows = &eventReader{batch: b, meta: c.result.Meta}
-	}
-	if b.isPulled() { // Their source bounds them, and their positions stand in for ids.
+	switch {
+	case b.isPulled(): // Their source bounds them, and their positions stand in for ids.
 		c.rows = &recordReader{eventReader: eventReader{batch: b, meta: c.result.Meta}}
 		c.maxRows, c.hasIDs = len(b.Events), false
+	case b.Events != nil:
+		c.rows = &eventReader{batch: b, meta: c.result.Meta}
+	default:
+		c.rows = &bodyReader{batch: b, meta: c.result.Meta}
 	}
 	if !b.DryRun {
 		c.result.Key = b.Key

@@ -14,6 +14,10 @@ import (
 // maxTransientEntry is the largest buffer that the budget recycles.
 const maxTransientEntry = 1 << 20
 
+// Masks, padded numbers and metadata columns make a body's rows larger, mostly all alike. So
+// the first row's growth is expected of the others, up to this factor.
+const maxExpectedGrowth = 2
+
 // An entryWriter counts the rows that pass, and gathers the accepted ones into entries.
 type entryWriter struct {
 	batch     *Checked
@@ -34,7 +38,10 @@ type entryWriter struct {
 func (b *Batch) sizeHint() int {
 	const metadata = 160
 	size := b.bodySize() / 8 * 9
-	if b.isPulled() {
+	switch {
+	case b.Events == nil:
+		return b.bodySize() / 16 * 17
+	case b.isPulled():
 		return size
 	}
 	ofEvents := 0
@@ -74,6 +81,9 @@ func (w *entryWriter) add(r *inputRow) (accepted bool, err error) {
 	}
 	if w.countOnly {
 		return true, nil
+	}
+	if verdicts.Accepted == 1 && w.batch.batch.Events == nil {
+		w.sizeHint = int(float64(w.sizeHint) * min(r.scanner.Growth(), maxExpectedGrowth))
 	}
 	return true, w.write(r.scanner.Row(), &r.meta)
 }
@@ -115,8 +125,8 @@ func (w *entryWriter) write(canonical []byte, meta *row.Meta) error {
 	return nil
 }
 
-// nextSize is that of a buffer to replace a full one. Masks and padded numbers take rows
-// only a little past the hint, and a doubled buffer would then be too empty for flush.
+// nextSize is that of a buffer to replace a full one. Rows mostly go only a little past
+// the hint, and a doubled buffer would then be too empty for flush.
 func (w *entryWriter) nextSize() int {
 	written := len(w.rows.B)
 	if written < 2*w.sizeHint {

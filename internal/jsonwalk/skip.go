@@ -50,11 +50,16 @@ func SkipSpace(in []byte, i int) int {
 
 // TrimSpace returns text without JSON's white space at its ends.
 func TrimSpace(text []byte) []byte {
-	end := len(text)
-	for end > 0 && IsSpace(text[end-1]) {
-		end--
+	text = TrimEnd(text)
+	return text[SkipSpace(text, 0):]
+}
+
+// TrimEnd returns text without the white space at its end.
+func TrimEnd(text []byte) []byte {
+	for len(text) > 0 && IsSpace(text[len(text)-1]) {
+		text = text[:len(text)-1]
 	}
-	return text[SkipSpace(text[:end], 0):end]
+	return text
 }
 
 const ones, highs = 0x0101010101010101, 0x8080808080808080

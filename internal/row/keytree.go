@@ -58,8 +58,8 @@ func (w *writer) rootKey() *keyNode {
 
 // childKey returns the node of the key at row[i], or nil if that is broken or cannot have one.
 func (w *writer) childKey(parent *keyNode, row []byte, i int) *keyNode {
-	value, want := jsonwalk.SkipKey(row, i)
-	if want != "" {
+	value := w.keyMatcher.read(row, i)
+	if value == stop {
 		return nil
 	}
 	text := row[i:value]
@@ -69,7 +69,6 @@ func (w *writer) childKey(parent *keyNode, row []byte, i int) *keyNode {
 	if w.keyTree.size == maxTreeKeys || len(text) > maxPredictedKey || !utf8.Valid(text) {
 		return nil
 	}
-	w.keyMatcher.read(row, i)
 	child := w.newKeyNode(parent.depth+1, w.matchesUnder(parent))
 	child.text = string(text)
 	child.packed = packKey(text)

@@ -168,14 +168,17 @@ type keyMatcher struct {
 	unescaped     []byte
 }
 
-// read takes the well-formed key at in[i], and returns where its value starts.
+// read takes the key at in[i], and returns where its value starts, or stop if it is broken.
 func (k *keyMatcher) read(in []byte, i int) (value int) {
-	if end := jsonwalk.SkipPlain(in, i+1); jsonwalk.HasAt(in, end, `":`) {
+	if end := jsonwalk.SkipPlain(in, i+1); jsonwalk.At(in, i) == '"' && jsonwalk.HasAt(in, end, `":`) {
 		k.set(in[i+1 : end])
 		return jsonwalk.SkipSpace(in, end+len(`":`))
 	}
+	value, want := jsonwalk.SkipKey(in, i)
+	if want != "" {
+		return stop
+	}
 	k.set(contents(&k.unescaped, in, i))
-	value, _ = jsonwalk.SkipKey(in, i)
 	return value
 }
 

@@ -138,6 +138,9 @@ func (s *Scanner) Row() []byte {
 	return s.out
 }
 
+// Growth returns how many times as large Row is as the row that was sent.
+func (s *Scanner) Growth() float64 { return float64(len(s.Row())) / float64(len(s.raw)) }
+
 // ID returns the canonical value of the row's dedupe_by column, so that 7 and
 // "7" are one id. It is nil if the row has none there, or an empty string, and
 // valid as long as Row.
@@ -335,7 +338,7 @@ func (s *Scanner) nextLine() bool {
 		}
 		s.pos = end + 1
 		s.line++
-		end = start + len(trimEnd(s.body[start:end]))
+		end = start + len(jsonwalk.TrimEnd(s.body[start:end]))
 		s.in = s.body[:end]
 		start = end - len(charset.TrimMark(s.in[start:]))
 		if first := jsonwalk.SkipSpace(s.in, start); first < end {

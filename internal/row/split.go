@@ -83,7 +83,7 @@ func (sp *Splitter) Split(body []byte, ndjson bool, each func(span Span, value [
 // can span lines, so each is a row, however broken.
 func hasPlainLines(body []byte) bool {
 	for line := range bytes.Lines(body) {
-		line = trimEnd(line)
+		line = jsonwalk.TrimEnd(line)
 		if len(line) > 0 && (line[0] != '{' || line[len(line)-1] != '}') {
 			return false
 		}
@@ -91,18 +91,11 @@ func hasPlainLines(body []byte) bool {
 	return true
 }
 
-func trimEnd(line []byte) []byte {
-	for len(line) > 0 && jsonwalk.IsSpace(line[len(line)-1]) {
-		line = line[:len(line)-1]
-	}
-	return line
-}
-
 func (sp *Splitter) splitLines(s *Scanner, each func(Span, []byte) error) error {
 	var start, number int
 	for line := range bytes.Lines(s.body) {
 		number++
-		if text := trimEnd(line); len(text) > 0 {
+		if text := jsonwalk.TrimEnd(line); len(text) > 0 {
 			if err := each(Span{start: start, end: start + len(text), line: number}, s.scalarAt(text, sp.path)); err != nil {
 				return err
 			}
@@ -148,21 +141,21 @@ func (w *writer) scalarAt(row []byte, p path) []byte {
 func (w *writer) memberBeforeDamage(row []byte, i int, s *step) int {
 	found, best := absent, noFit
 	for i = jsonwalk.SkipSpace(row, i+1); ; i = jsonwalk.NextItem(row, i) {
-		value, want := jsonwalk.SkipKey(row, i)
-		if want != "" {
+		value := w.keyMatcher.read(row, i)
+		if value == stop {
 			return found
 		}
-		w.keyMatcher.set(contents(&w.keyMatcher.unescaped, row, i))
 		switch f := w.keyMatcher.fit(s); {
 		case f == exactFit:
 			return value
 		case f > best:
 			found, best = value, f
 		}
-		i, want = w.Skip(row, value)
+		end, want := w.Skip(row, value)
 		if want != "" {
 			return found
 		}
+		i = end
 	}
 }
 
