@@ -1,6 +1,7 @@
 package router
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -75,11 +76,30 @@ func (q *routing) partOf(name table.Name) *part {
 	return p
 }
 
+// knownValues are the first values of a body. A few are quicker to search than to hash.
+type knownValues []knownValue
+
+type knownValue struct {
+	text []byte
+	part *part
+}
+
+const maxKnownValues = 32
+
+func (k knownValues) find(text []byte) *part {
+	for i := range k {
+		if bytes.Equal(k[i].text, text) {
+			return k[i].part
+		}
+	}
+	return nil
+}
+
 func (q *routing) splitBody(maxRows int) error {
 	body := q.Body.B
 	var spans []row.Span
 	var owners []*part
-	byValue := map[string]*part{}
+	known := make(knownValues, 0, maxKnownValues)
 	err := q.Route.Split(body, q.NDJSON, func(span row.Span, value []byte) error {
 		if len(spans) == maxRows {
 			return ingest.ErrTooManyRows(maxRows)
@@ -93,7 +113,7 @@ func (q *routing) splitBody(maxRows int) error {
 			spans = slices.Grow(spans, more)
 			owners = slices.Grow(owners, more)
 		}
-		p := byValue[string(value)]
+		p := known.find(value)
 		if p == nil {
 			name := q.Route.Table(value)
 			isUsable := name != table.Name{}
@@ -104,8 +124,8 @@ func (q *routing) splitBody(maxRows int) error {
 			if len(q.parts) > maxRoutedTables {
 				return problem.Errorf(problem.BatchTooLarge, "the rows name more than %d tables; send smaller batches, and see that %s has few values", maxRoutedTables, q.Route.By)
 			}
-			if isUsable && len(byValue) < 4*maxRoutedTables {
-				byValue[string(value)] = p
+			if isUsable && len(known) < maxKnownValues {
+				known = append(known, knownValue{value, p})
 			}
 		}
 		p.batch.Part.Size += span.Len() + len("\n")

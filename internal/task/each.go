@@ -11,7 +11,7 @@ import (
 
 // QuickWork is the delay for Each if its calls seldom wait. It is longer than a busy
 // machine takes for them, and short beside any wait for Snowflake.
-const QuickWork = 5 * time.Millisecond
+const QuickWork = 20 * time.Millisecond
 
 // Each calls f for all items, and returns when those calls have. They start in order on the
 // caller's goroutine. Those that have not started after delay get a goroutine each, so quick

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -42,11 +43,15 @@ type seriesID struct {
 
 type seriesCount struct {
 	series
-	n int64
+	n atomic.Int64
 }
 
 // add makes the series if it is new, even with an n of 0.
 func (m *metrics) add(instrument metric.Int64Observable, n int, labels ...attribute.KeyValue) {
+	m.countOf(instrument, labels...).Add(int64(n))
+}
+
+func (m *metrics) countOf(instrument metric.Int64Observable, labels ...attribute.KeyValue) *atomic.Int64 {
 	id := seriesID{instrument: instrument}
 	for i := range labels {
 		id.values[i] = labels[i].Value.AsString()
@@ -58,7 +63,7 @@ func (m *metrics) add(instrument metric.Int64Observable, n int, labels ...attrib
 		count = &seriesCount{series: newSeries(instrument, labels...)}
 		m.counts[id] = count
 	}
-	count.n += int64(n)
+	return &count.n
 }
 
 // addVerdicts counts rows by their verdict. With no rows, it makes the series of each.
@@ -77,7 +82,7 @@ func (m *metrics) copyCounts() map[series]int64 {
 	defer m.countsMu.Unlock()
 	counts := make(map[series]int64, len(m.counts))
 	for _, count := range m.counts {
-		counts[count.series] = count.n
+		counts[count.series] = count.n.Load()
 	}
 	return counts
 }
@@ -102,22 +107,29 @@ func (m *metrics) observeCounts(_ context.Context, out metric.Observer) {
 func verdict(name string) attribute.KeyValue { return attribute.String("verdict", name) }
 func reason(name string) attribute.KeyValue  { return attribute.String("reason", name) }
 
-// tableLabel returns a table's own label, or that of all the others.
-func (m *metrics) tableLabel(name table.Name) attribute.KeyValue {
+// tableCounts are a table's label, and the counts that each of its batches adds to.
+type tableCounts struct {
+	label              attribute.KeyValue
+	received, accepted *atomic.Int64
+}
+
+func (m *metrics) tableLabel(name table.Name) attribute.KeyValue { return m.countsOf(name).label }
+
+// countsOf returns a table's own counts, or those of all the others.
+func (m *metrics) countsOf(name table.Name) *tableCounts {
 	m.labelsMu.Lock()
 	defer m.labelsMu.Unlock()
-	if label, known := m.tables[name]; known {
-		return label
+	if known := m.tables[name]; known != nil {
+		return known
 	}
 	m.unexpected++
 	if m.unexpected <= maxTables {
 		return m.addTable(name)
 	}
-	other := attribute.String("table", otherTables)
-	if m.unexpected == maxTables+1 {
-		m.startAtZero(other)
+	if m.others == nil {
+		m.others = m.startAtZero(otherTables)
 	}
-	return other
+	return m.others
 }
 
 func (m *metrics) expect(names []table.Name) {
@@ -129,21 +141,21 @@ func (m *metrics) expect(names []table.Name) {
 }
 
 // addTable is called with m.labelsMu held.
-func (m *metrics) addTable(name table.Name) attribute.KeyValue {
-	label := attribute.String("table", name.Relative(m.gauges.Scope))
-	m.tables[name] = label
-	m.startAtZero(label)
-	return label
+func (m *metrics) addTable(name table.Name) *tableCounts {
+	m.tables[name] = m.startAtZero(name.Relative(m.gauges.Scope))
+	return m.tables[name]
 }
 
-// startAtZero gives a table label its series.
-func (m *metrics) startAtZero(label attribute.KeyValue) {
-	for _, instrument := range []metric.Int64Observable{m.received, m.appends, m.appendedRows, m.appendedBytes, m.refused, m.withdrawn, m.incomplete, m.rowsLost, m.opens, m.channels, m.lettersReplayed, m.quarantined} {
+// startAtZero gives a value of the table label its series.
+func (m *metrics) startAtZero(value string) *tableCounts {
+	label := attribute.String("table", value)
+	for _, instrument := range []metric.Int64Observable{m.appends, m.appendedRows, m.appendedBytes, m.refused, m.withdrawn, m.incomplete, m.rowsLost, m.opens, m.channels, m.lettersReplayed, m.quarantined} {
 		m.add(instrument, 0, label)
 	}
 	m.addVerdicts(m.rows, label, &journal.Verdicts{})
 	m.add(m.lettersLost, 0, label, reason("not_kept"))
 	m.add(m.lettersLost, 0, label, reason("expired"))
+	return &tableCounts{label: label, received: m.countOf(m.received, label), accepted: m.countOf(m.rows, label, verdict("accepted"))}
 }
 
 type requestKey struct {

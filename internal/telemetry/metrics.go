@@ -34,8 +34,9 @@ type metrics struct {
 
 	labelsMu   sync.Mutex // taken before countsMu
 	routes     map[requestKey]requestLabels
-	tables     map[table.Name]attribute.KeyValue
-	unexpected int64 // times that a table was not among them
+	tables     map[table.Name]*tableCounts
+	others     *tableCounts // nil until there are any
+	unexpected int64        // times that a table was not among them
 
 	countsMu sync.Mutex
 	counts   map[seriesID]*seriesCount
@@ -45,7 +46,7 @@ type metrics struct {
 const aborted row.Code = "aborted"
 
 func newMetrics(meter metric.Meter, o Options) (*metrics, error) {
-	m := &metrics{routes: map[requestKey]requestLabels{}, tables: map[table.Name]attribute.KeyValue{}, counts: map[seriesID]*seriesCount{}}
+	m := &metrics{routes: map[requestKey]requestLabels{}, tables: map[table.Name]*tableCounts{}, counts: map[seriesID]*seriesCount{}}
 	m.gauges = &journalGauges{Options: o, tableLabel: m.tableLabel}
 	in := &instruments{meter: meter}
 	m.requestTime = in.histogram("snowgate.request.duration", "Time from a request's headers to its reply, with any wait for the commit.",
@@ -125,19 +126,20 @@ func (m *metrics) served(s *middleware.Result) {
 }
 
 func (m *metrics) stored(name table.Name, v *journal.Verdicts, bytes int) {
-	label := m.tableLabel(name)
-	m.add(m.received, bytes, label)
-	m.addVerdicts(m.rows, label, v)
+	counts := m.countsOf(name)
+	counts.received.Add(int64(bytes))
 	if v.Accepted == v.Sent() {
+		counts.accepted.Add(int64(v.Accepted))
 		return
 	}
+	m.addVerdicts(m.rows, counts.label, v)
 	byCode := map[row.Code]int{aborted: v.Rejected - len(v.Errors)}
 	for i := range v.Errors {
 		byCode[v.Errors[i].Code]++
 	}
 	for code, n := range byCode {
 		if n > 0 {
-			m.add(m.rejected, n, label, attribute.String("code", string(code)))
+			m.add(m.rejected, n, counts.label, attribute.String("code", string(code)))
 		}
 	}
 }
