@@ -7,10 +7,11 @@ import (
 )
 
 const (
-	// concurrency is the number of connections, unless a scenario has its own.
+	// concurrency is the number of connections, unless a scenario has its own. It keeps the
+	// cores busy even while replies wait for Redis.
 	concurrency = 64
-	// topConcurrency keeps the cores busy with large batches.
-	topConcurrency = 8
+	// fewConnections leave few batches to share a call to Redis.
+	fewConnections = 8
 	// topChannels take 200 MB a second, so the cores are what sets a top rate.
 	topChannels = 10
 )
@@ -19,6 +20,7 @@ const (
 const (
 	headlineTable = "TLS, 100 rows a request, fixed rate"
 	topTable      = "100 rows a request, top rate"
+	fewTable      = "100 rows a request, 8 connections"
 	largeTable    = "1,000 rows a request, top rate"
 	fixedTable    = "100 rows a request, fixed rate"
 	singleTable   = "One row a request"
@@ -65,7 +67,6 @@ func (l *scenarioList) add(name, label string, s scenario) {
 	s.table = l.table
 	s.program = cmp.Or(s.program, snowgate)
 	if strings.HasPrefix(name, "top/") {
-		s.connections = topConcurrency
 		s.channels = cmp.Or(s.channels, topChannels)
 	}
 	l.all = append(l.all, s)
@@ -95,6 +96,10 @@ func scenarios(rate float64) []scenario {
 	l.add("top/benthos/100", "Benthos", scenario{program: benthos, batch: 100})
 	l.add("top/segment/100", "Segment with Redis", scenario{shape: segment, durable: true, batch: 100})
 	l.add("top/benthos-segment/100", "Segment in Benthos", scenario{shape: segment, program: benthos, batch: 100})
+
+	l.table = fewTable
+	l.add("top/few/keyed/100", "Redis and a key", scenario{connections: fewConnections, durable: true, keyed: true, batch: 100})
+	l.add("top/few/redis-route/100", "Redis and a route", scenario{connections: fewConnections, durable: true, routed: true, channels: 1, batch: 100})
 
 	l.table = largeTable
 	l.add("top/kafka/1000", "Kafka, 8 partitions", scenario{partitions: 8, batch: 1000})
