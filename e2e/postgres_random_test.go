@@ -154,7 +154,8 @@ func (d *randomDatabase) play(transactions int, withDDL bool) {
 	for range transactions {
 		var script strings.Builder
 		for range 1 + d.random.IntN(3) {
-			if table := anyOf(d, d.tables); withDDL && d.random.IntN(4) == 0 {
+			table := anyOf(d, d.tables)
+			if withDDL && d.random.IntN(4) == 0 {
 				script.WriteString(d.alter(table) + ";")
 			} else if !table.detached {
 				script.WriteString(d.change(table) + ";")

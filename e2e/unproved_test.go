@@ -27,7 +27,8 @@ func callEmulator(t *testing.T, method, url, body string) {
 	response, err := (&http.Client{Transport: &http.Transport{}}).Do(request)
 	check(t, err)
 	defer response.Body.Close()
-	if reply, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
+	reply, _ := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
 		t.Fatalf("%s %s: %s: %s", method, url, response.Status, reply)
 	}
 }

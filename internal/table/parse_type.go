@@ -131,10 +131,11 @@ func (p *typeParser) readMembers(kind Kind) (members []Member) {
 		members = append(members, member)
 	}
 	p.require(p.accept(")"))
-	switch key := &members[0]; kind {
+	switch kind {
 	case Array:
 		p.require(len(members) == 1)
 	case Map:
+		key := &members[0]
 		p.require(len(members) == 2 && (key.Type.Kind == Varchar || key.Type.Kind == Number && key.Type.Scale == 0))
 		key.NotNull = true
 	default:

@@ -139,7 +139,8 @@ func (r *rig) awaitEqual(name string) {
 		slices.SortStableFunc(rows, func(a, b logRow) int { return cmp.Compare(a.Offset, b.Offset) })
 		got := map[string]string{}
 		for _, row := range rows {
-			switch id := row.ID.String(); row.Op {
+			id := row.ID.String()
+			switch row.Op {
 			case "t":
 				clear(got)
 			case "d":
