@@ -19,7 +19,7 @@ import (
 type Router interface {
 	Ingest(ctx context.Context, b *router.Request) (*ingest.Receipt, error)
 	IngestChanges(ctx context.Context, b *router.Request, defaultLog table.Name, decoded *cdc.Decoded) (*ingest.Receipt, error)
-	IngestWarehouse(ctx context.Context, b *router.Request, home table.Name, placer source.Placer) (*ingest.Receipt, error)
+	IngestWarehouse(ctx context.Context, b *router.Request, tracks table.Name, placer source.Placer) (*ingest.Receipt, error)
 	// Refused is told of a batch that did not get as far as Ingest.
 	Refused(b *ingest.Batch, err error)
 }

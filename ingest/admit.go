@@ -14,7 +14,7 @@ import (
 // that adds no rows passes, so that a retry still gets its answer. Store calls it too.
 func (b *Checked) Admit(ctx context.Context) error {
 	g := b.gateway
-	refusal := g.refusalOfRows(ctx, b.batch)
+	refusal := g.admissionError(ctx, b.batch)
 	if refusal == nil || len(b.Entries) == 0 {
 		return nil
 	}
@@ -25,17 +25,17 @@ func (b *Checked) Admit(ctx context.Context) error {
 	return refusal
 }
 
-// refusalOfRows returns why a batch may add no rows now, or nil.
-func (g *Gateway) refusalOfRows(ctx context.Context, b *Batch) error {
+// admissionError returns why a batch may add no rows now, or nil.
+func (g *Gateway) admissionError(ctx context.Context, b *Batch) error {
 	blocked := g.opts.Journal.Blocked(b.Table)
 	if !blocked && ctx.Err() == nil {
 		return nil
 	}
-	safeOnlyInTable := g.durable == nil || b.Ack != AckBuffered && g.durable.Volatile(ctx, b.Table)
+	isVolatile := g.durable == nil || b.Ack != AckBuffered && g.durable.Volatile(ctx, b.Table)
 	switch {
-	case blocked && safeOnlyInTable:
+	case blocked && isVolatile:
 		return errBlocked(b.Table)
-	case b.Ack == AckCommitted, b.Ack != AckBuffered && safeOnlyInTable:
+	case b.Ack == AckCommitted, b.Ack != AckBuffered && isVolatile:
 		return context.Cause(ctx)
 	}
 	return nil

@@ -78,13 +78,13 @@ func (p *Pending) state(ctx context.Context) (journal.State, error) {
 		case err != nil:
 			return journal.Durable, nil //nolint:nilerr // That much is true, as after a time-out.
 		}
-		stored.earlier = slices.Concat(stored.earlier, journal.LaneEnds(p.view.Name, lanes, volatile))
+		stored.otherTickets = slices.Concat(stored.otherTickets, journal.LaneEnds(p.view.Name, lanes, volatile))
 	}
 	quarantined, err := p.quarantineLaneEnds(ctx)
 	if err != nil {
 		return "", problem.WithUnknownOutcome(err)
 	}
-	stored.earlier = slices.Concat(stored.earlier, quarantined)
+	stored.otherTickets = slices.Concat(stored.otherTickets, quarantined)
 	deadline := time.Now().Add(p.ackTimeout)
 	state, err := g.await(ctx, stored, p.ack, p.ackTimeout)
 	if err == nil && p.onError == DeadLetter && (state == journal.Unconfirmed || len(quarantined) > 0) {
@@ -104,7 +104,7 @@ func (p *Pending) state(ctx context.Context) (journal.State, error) {
 // isDurable reports whether a stored batch would survive a crash before its commit.
 func (g *Gateway) isDurable(stored *storedBatch) bool {
 	isVolatile := func(t journal.Ticket) bool { return t.Volatile }
-	return g.durable != nil && !stored.Ticket.Volatile && !slices.ContainsFunc(stored.earlier, isVolatile)
+	return g.durable != nil && !stored.Ticket.Volatile && !slices.ContainsFunc(stored.otherTickets, isVolatile)
 }
 
 // needsCommit reports whether nothing short of Snowflake's commit is what ack asks for.
@@ -116,7 +116,7 @@ func (g *Gateway) needsCommit(stored *storedBatch, ack Ack) bool {
 // the state that ack asks for.
 func (g *Gateway) await(ctx context.Context, stored storedBatch, ack Ack, timeout time.Duration) (journal.State, error) {
 	switch {
-	case len(stored.earlier)+stored.Verdicts.Accepted == 0:
+	case len(stored.otherTickets)+stored.Verdicts.Accepted == 0:
 		return journal.None, nil
 	case g.needsCommit(&stored, ack):
 		return g.awaitCommit(ctx, stored, timeout)

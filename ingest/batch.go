@@ -54,8 +54,8 @@ type Part struct {
 	BatchID string             // that all parts share
 	Digest  *[sha256.Size]byte // of the whole request, if it has a key
 	Route   *route.Route       // that has picked the table; may be nil
-	// HomeForbidden says that the origin may not write to the route's home.
-	HomeForbidden bool
+	// CatchAllForbidden says that the origin may not write to the route's catch-all table.
+	CatchAllForbidden bool
 
 	// Indexes are the places of its rows in the request. Nil counts from 0.
 	Indexes []int
@@ -63,8 +63,8 @@ type Part struct {
 	Spans []row.Span
 	Text  []byte
 	Size  int // about the bytes of its own rows, if they are spans or records
-	// MaxLetter is how many bytes of a pulled record its letter keeps.
-	MaxLetter int
+	// MaxLetterBytes is how many bytes of a pulled record its letter keeps.
+	MaxLetterBytes int
 
 	// PlanOnly has Check try the rows on a draft, and leave the table as it is.
 	PlanOnly bool

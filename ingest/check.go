@@ -23,20 +23,20 @@ import (
 // because another replica may change the table at the same moment, and differently.
 const maxEvolutions = 3
 
-// minMentionedAge is how old a view must be for someone to have changed its table by hand since.
-const minMentionedAge = 5 * time.Second
+// minAgeForHint is how old a view must be for someone to have changed its table by hand since.
+const minAgeForHint = 5 * time.Second
 
 // A batchCheck gives each row of one batch its verdict. That takes one pass over the
 // rows, and more only if the table turns out to have changed, or must change.
 type batchCheck struct {
-	gateway   *Gateway
-	batch     *Batch
-	rows      rowReader
-	maxRows   int
-	hasIDs    bool         // the rows may bring ids from their source
-	replaying bool         // the rows are dead letters already
-	since     time.Time    // a view that was read since then is fresh
-	declared  table.Schema // by the events
+	gateway    *Gateway
+	batch      *Batch
+	rows       rowReader
+	maxRows    int
+	hasIDs     bool         // the rows may bring ids from their source
+	replaying  bool         // the rows are dead letters already
+	freshSince time.Time    // a view that was read since then is fresh
+	declared   table.Schema // by the events
 
 	result Checked    // of the last pass
 	found  findings   // likewise
@@ -101,7 +101,7 @@ func (c *batchCheck) finish(view *schema.View, err error) (*Checked, error) {
 // newCheck returns a check of the batch's own body or events.
 func (g *Gateway) newCheck(ctx context.Context, b *Batch) *batchCheck {
 	settings := g.opts.Schemas.Settings()
-	c := &batchCheck{gateway: g, batch: b, maxRows: settings.MaxRows, hasIDs: b.Events != nil, since: time.Now(), declared: declaredBy(b.Events)}
+	c := &batchCheck{gateway: g, batch: b, maxRows: settings.MaxRows, hasIDs: b.Events != nil, freshSince: time.Now(), declared: declaredBy(b.Events)}
 	batchID := b.Part.BatchID
 	if batchID == "" {
 		batchID = NewBatchID()
@@ -109,7 +109,7 @@ func (g *Gateway) newCheck(ctx context.Context, b *Batch) *batchCheck {
 	c.result = Checked{
 		AppendRequest: journal.AppendRequest{
 			Table:      b.Table,
-			Meta:       row.Meta{Origin: b.Origin, BatchID: batchID, ReceivedAt: c.since, Event: b.Events != nil && !b.Changes},
+			Meta:       row.Meta{Origin: b.Origin, BatchID: batchID, ReceivedAt: c.freshSince, Event: b.Events != nil && !b.Changes},
 			Producer:   b.Producer,
 			Offset:     b.Offset,
 			MustKeep:   b.OnError == DeadLetter,
@@ -166,7 +166,7 @@ func (c *batchCheck) run(ctx context.Context) (*schema.View, error) {
 }
 
 func (c *batchCheck) checkAndEvolve(ctx context.Context) (*schema.View, error) {
-	view, err := c.check(ctx)
+	view, err := c.checkAndRefresh(ctx)
 	if errors.Is(err, schema.ErrNoTable) && c.settings().Create {
 		view, err = c.evolve(ctx, nil)
 	}
@@ -174,7 +174,7 @@ func (c *batchCheck) checkAndEvolve(ctx context.Context) (*schema.View, error) {
 		if err != nil || !c.needsColumns(view) {
 			break
 		}
-		if c.keepsNewValuesInExtra(view) {
+		if c.overflowsInOutage(view) {
 			return view, c.checkRows(withoutEvolution(view))
 		}
 		old := view
@@ -186,9 +186,9 @@ func (c *batchCheck) checkAndEvolve(ctx context.Context) (*schema.View, error) {
 	return view, err
 }
 
-// check checks the rows against the cached view, and against a fresh one if they suggest
-// that the table has changed.
-func (c *batchCheck) check(ctx context.Context) (*schema.View, error) {
+// checkAndRefresh checks the rows against the cached view, and against a fresh one if they
+// suggest that the table has changed.
+func (c *batchCheck) checkAndRefresh(ctx context.Context) (*schema.View, error) {
 	schemas := c.gateway.opts.Schemas
 	if t := c.batch.Part.EventTable; t != nil && t.IsNew && t.Settings.Create && schemas.Peek(c.batch.Table) == nil {
 		return nil, schema.ErrNoTable
@@ -198,7 +198,7 @@ func (c *batchCheck) check(ctx context.Context) (*schema.View, error) {
 		err = cmp.Or(c.refuseLatestState(ctx, view), err)
 	}
 	if err == nil && !view.TakesRows() {
-		view, err = schemas.Refresh(ctx, view, schema.RejectedEvent, c.since)
+		view, err = schemas.Refresh(ctx, view, schema.RejectedEvent, c.freshSince)
 	}
 	if err != nil {
 		return nil, err
@@ -209,24 +209,24 @@ func (c *batchCheck) check(ctx context.Context) (*schema.View, error) {
 	if err := c.checkRows(view); err != nil || c.found.refresh == schema.NoReason {
 		return view, err
 	}
-	fresh, err := schemas.Refresh(ctx, view, c.found.refresh, c.since, c.found.causes()...)
+	fresh, err := schemas.Refresh(ctx, view, c.found.refresh, c.freshSince, c.found.causes()...)
 	if err == nil && fresh.Checker != view.Checker {
 		err = c.checkRows(fresh)
 	}
 	if err == nil && c.found.refresh == schema.UnknownField {
 		// If the refresh failed, the column may exist after all, so the batch gets no verdicts.
-		err = schemas.RefreshFailure(fresh, c.since)
-		c.mentionAge(fresh)
+		err = schemas.RefreshFailure(fresh, c.freshSince)
+		c.addStaleColumnsHint(fresh)
 	}
 	return fresh, err
 }
 
-// mentionAge tells a sender who has just added a column why its key still seems to have none.
-func (c *batchCheck) mentionAge(view *schema.View) {
+// addStaleColumnsHint tells a sender who has just added a column why its key still seems to have none.
+func (c *batchCheck) addStaleColumnsHint(view *schema.View) {
 	rowErrors := c.result.Verdicts.Errors
 	first := slices.IndexFunc(rowErrors, func(e journal.RowError) bool { return e.Code == row.UnknownField })
-	age := c.since.Sub(view.ReadAt).Round(time.Second)
-	if first >= 0 && age >= minMentionedAge {
+	age := c.freshSince.Sub(view.ReadAt).Round(time.Second)
+	if first >= 0 && age >= minAgeForHint {
 		rowErrors[first].Message += fmt.Sprintf(" (the columns were read %v ago; while such rows keep coming, a new one can take snowflake.schema_ttl to be seen)", age)
 	}
 }
@@ -264,7 +264,7 @@ func (c *batchCheck) checkRows(view *schema.View) error {
 		result.sample = c.gateway.opts.Tail.Sample(view, &result.Meta)
 	}
 	if b.isPulled() {
-		result.Indexes = slices.Grow(result.Indexes, len(b.Events))
+		result.AcceptedIndexes = slices.Grow(result.AcceptedIndexes, len(b.Events))
 	}
 	c.found = findings{}
 	out := entryWriter{batch: result, countOnly: b.DryRun, sizeHint: b.sizeHint(), idsHint: min(len(b.Events), c.maxRows), rows: result.reservation.Buffer()}
@@ -304,7 +304,7 @@ func (c *batchCheck) accept(r *inputRow, out *entryWriter, view *schema.View) er
 		c.result.sample.Accept(c.batch.requestIndex(r.index), r.scanner)
 	}
 	if accepted && (view.Draft || c.batch.isPulled()) {
-		c.result.Indexes = append(c.result.Indexes, r.index)
+		c.result.AcceptedIndexes = append(c.result.AcceptedIndexes, r.index)
 	}
 	return err
 }
@@ -313,7 +313,7 @@ func (c *batchCheck) reject(r *inputRow, keepLetter bool) error {
 	reason := r.rejection
 	if r.lacksColumn() {
 		var duplicate bool
-		reason, duplicate = c.explainMissingColumn(r)
+		reason, duplicate = c.missingColumnVerdict(r)
 		if duplicate {
 			c.result.Verdicts.Duplicates++
 			return nil
@@ -326,8 +326,8 @@ func (c *batchCheck) reject(r *inputRow, keepLetter bool) error {
 	}
 	switch {
 	case !keepLetter:
-	case !c.replaying && c.result.hasEnoughLetters():
-		c.result.withoutLetter++
+	case !c.replaying && c.result.isAtLetterLimit():
+		c.result.overLetterLimit++
 	default:
 		letter := c.rows.letter(r, reason)
 		if !c.replaying {

@@ -21,8 +21,8 @@ const (
 type Checked struct {
 	journal.AppendRequest
 	View *schema.View // that decided the verdicts
-	// Indexes are those of the accepted rows. They are noted only of pulled records, and under a draft.
-	Indexes []int
+	// AcceptedIndexes are those of the accepted rows. They are noted only of pulled records, and under a draft.
+	AcceptedIndexes []int
 
 	gateway     *Gateway
 	batch       *Batch
@@ -35,8 +35,8 @@ type Checked struct {
 	pinsEvents bool
 	pinIDs     []journal.RowID // of its events, one for each of IDs
 
-	letterBytes   int // of the rows in Letters
-	withoutLetter int // rejected rows beyond the bounds on letters
+	letterBytes     int // of the rows in Letters
+	overLetterLimit int // rejected rows beyond the bounds on letters
 }
 
 // reset forgets all that a pass has added.
@@ -45,10 +45,10 @@ func (b *Checked) reset() {
 	b.reservation.Shrink(b.charged)
 	b.charged = 0
 	b.Verdicts = journal.Verdicts{Errors: []journal.RowError{}}
-	b.Indexes = nil
+	b.AcceptedIndexes = nil
 	b.Letters = nil
 	b.letterBytes = 0
-	b.withoutLetter = 0
+	b.overLetterLimit = 0
 	b.IDs = nil
 	b.pinIDs = nil
 	b.siblings = nil
@@ -87,7 +87,7 @@ func (b *Checked) addLetter(letter journal.Letter) error {
 	return b.charge(letter.Size())
 }
 
-func (b *Checked) hasEnoughLetters() bool {
+func (b *Checked) isAtLetterLimit() bool {
 	return !b.MustKeep && (len(b.Letters) >= maxBatchLetters || b.letterBytes >= maxBatchLetterBytes)
 }
 
@@ -129,7 +129,7 @@ func (b *Checked) DropDuplicates(indexes []int) {
 	}
 	b.Entries = entries
 
-	b.Indexes = journal.DeleteIndexes(b.Indexes, indexes)
+	b.AcceptedIndexes = journal.DeleteIndexes(b.AcceptedIndexes, indexes)
 	b.IDs = journal.DeleteIndexes(b.IDs, indexes)
 	b.pinIDs = journal.DeleteIndexes(b.pinIDs, indexes)
 }

@@ -53,9 +53,9 @@ func (c *batchCheck) needsColumns(view *schema.View) bool {
 		view.Checker.Missing(c.declared) != nil || view.Checker.Missing(view.Settings.Rules.DerivedColumns()) != nil
 }
 
-// explainMissingColumn returns the verdict on a row that lacks a column, and notes
+// missingColumnVerdict returns the verdict on a row that lacks a column, and notes
 // whether that column is still worth planning.
-func (c *batchCheck) explainMissingColumn(r *inputRow) (reason *row.Error, duplicate bool) {
+func (c *batchCheck) missingColumnVerdict(r *inputRow) (reason *row.Error, duplicate bool) {
 	if reason, excluded := c.plan.excluded[r.index]; excluded {
 		r.rejectedBySource = c.plan.rejectedBySource[r.index]
 		return reason, reason == nil
@@ -259,7 +259,7 @@ func fixedColumns(s schema.TableSettings, old *schema.View) (first, last table.S
 // that the pass or the journal would turn away, and stores nothing.
 func (c *batchCheck) excludeUnstored(ctx context.Context, draft *schema.View) (repeat bool, err error) {
 	stored := map[int]bool{}
-	for _, index := range c.result.Indexes {
+	for _, index := range c.result.AcceptedIndexes {
 		stored[index] = true
 	}
 	if c.result.Verdicts.Accepted > 0 {
@@ -272,7 +272,7 @@ func (c *batchCheck) excludeUnstored(ctx context.Context, draft *schema.View) (r
 		// journal tells store which ticket the reply must wait for.
 		if len(known.Pending) == 0 {
 			for _, i := range known.Indexes {
-				delete(stored, c.result.Indexes[i])
+				delete(stored, c.result.AcceptedIndexes[i])
 			}
 		}
 	}
@@ -322,7 +322,7 @@ func (c *batchCheck) apply(ctx context.Context, old, draft *schema.View) (*schem
 		}
 		return c.gateway.opts.DDL.Create(ctx, c.batch.Origin, draft, owner)
 	}
-	return c.gateway.opts.DDL.AddColumns(ctx, c.batch.Origin, old, draft.Columns[len(old.Columns):], c.since)
+	return c.gateway.opts.DDL.AddColumns(ctx, c.batch.Origin, old, draft.Columns[len(old.Columns):], c.freshSince)
 }
 
 // fallBack checks the rows against the old table after a change that failed. If Snowflake
@@ -365,9 +365,9 @@ func declaredBy(events []Event) (all table.Schema) {
 	return all
 }
 
-// keepsNewValuesInExtra reports whether a layout's events had better do without the columns
+// overflowsInOutage reports whether a layout's events had better do without the columns
 // that they need, since the journal can keep them through an outage and their sender cannot.
-func (c *batchCheck) keepsNewValuesInExtra(view *schema.View) bool {
+func (c *batchCheck) overflowsInOutage(view *schema.View) bool {
 	return c.batch.Part.NeedsLayout && c.gateway.durable != nil &&
 		c.gateway.opts.Schemas.HasFailedFor(view.Name, min(maxColumnWait, view.Global.SchemaTTL))
 }

@@ -132,7 +132,7 @@ func (g *Gateway) submit(ctx context.Context, b *Batch) (Pending, error) {
 	case g.draining.Load():
 		return Pending{}, problem.ShuttingDown()
 	case b.Offset != nil && g.durable == nil:
-		return Pending{}, errNoJournal("offset")
+		return Pending{}, errNeedsRedis("offset")
 	}
 	checked, err := g.Check(ctx, b)
 	if err != nil {

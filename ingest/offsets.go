@@ -13,7 +13,7 @@ import (
 // NextOffset returns the offset of a producer's next batch.
 func (g *Gateway) NextOffset(ctx context.Context, name table.Name, origin, producer string) (int64, error) {
 	if g.durable == nil {
-		return 0, errNoJournal("a producer's offset")
+		return 0, errNeedsRedis("a producer's offset")
 	}
 	if _, err := g.opts.Schemas.Get(ctx, origin, name); err != nil {
 		return 0, err
@@ -58,7 +58,7 @@ func (g *Gateway) awaitOffsetInError(ctx context.Context, b *Batch, err error) e
 // Reset moves a lane's cursor on behalf of origin, so that rows are sent again or skipped.
 func (g *Gateway) Reset(ctx context.Context, origin string, name table.Name, lane int, to journal.ResetTarget, dryRun bool) (journal.ResetResult, error) {
 	if g.durable == nil {
-		return journal.ResetResult{}, errNoJournal("a reset")
+		return journal.ResetResult{}, errNeedsRedis("a reset")
 	}
 	moved, err := g.durable.Reset(ctx, name, lane, to, dryRun)
 	if err == nil && !dryRun {
@@ -68,6 +68,6 @@ func (g *Gateway) Reset(ctx context.Context, origin string, name table.Name, lan
 	return moved, err
 }
 
-func errNoJournal(what string) *problem.Error {
+func errNeedsRedis(what string) *problem.Error {
 	return problem.Errorf(problem.NeedsRedis, "%s needs the Redis journal; set redis.url", what)
 }

@@ -41,7 +41,7 @@ func (g *Gateway) storeOrQuarantine(ctx context.Context, b *Checked) (storedBatc
 	hasLetters := g.hasLetters(b.View)
 	q := quarantineStep{gateway: g, batch: b}
 	if hasLetters && g.opts.Quarantine.NeedsCopy(ctx, b.Table) {
-		if err := q.copy(ctx); err != nil {
+		if err := q.writeCopy(ctx); err != nil {
 			return storedBatch{}, err
 		}
 	}
@@ -51,18 +51,18 @@ func (g *Gateway) storeOrQuarantine(ctx context.Context, b *Checked) (storedBatc
 	if hasLetters {
 		stored, lettersErr = g.store(ctx, b)
 		if lettersErr == nil && stored.Ticket.Volatile { // Redis may have become so only now.
-			if err := q.copy(ctx); err != nil {
+			if err := q.writeCopy(ctx); err != nil {
 				return storedBatch{}, problem.WithUnknownOutcome(err)
 			}
 		}
-		stored.earlier = slices.Concat(stored.earlier, q.tickets)
+		stored.otherTickets = slices.Concat(stored.otherTickets, q.tickets)
 		if !g.isRefusedForLetters(lettersErr) {
 			return stored, lettersErr
 		}
 	}
 
-	earlier := stored.earlier
-	err := q.run(ctx, false)
+	earlier := stored.otherTickets
+	err := q.write(ctx, false)
 	if errors.Is(err, quarantine.ErrUnavailable) {
 		return storedBatch{}, errNotKept(b.Verdicts.Errors[0], lettersErr, err)
 	}
@@ -72,7 +72,7 @@ func (g *Gateway) storeOrQuarantine(ctx context.Context, b *Checked) (storedBatc
 	b.Letters = nil
 	b.Verdicts.Errors = b.quarantinedErrors()
 	stored, err = g.store(ctx, b)
-	stored.earlier = slices.Concat(earlier, stored.earlier, q.tickets)
+	stored.otherTickets = slices.Concat(earlier, stored.otherTickets, q.tickets)
 	return stored, err
 }
 
@@ -86,9 +86,9 @@ type quarantineStep struct {
 	err     error
 }
 
-// copy is run for rows that are also to be dead letters. Without a quarantine those must do.
-func (q *quarantineStep) copy(ctx context.Context) error {
-	err := q.run(ctx, true)
+// writeCopy is write for rows that are also to be dead letters. Without a quarantine those must do.
+func (q *quarantineStep) writeCopy(ctx context.Context) error {
+	err := q.write(ctx, true)
 	if err == nil {
 		q.batch.Letters = journal.WithOtherRecord(q.batch.Letters)
 	}
@@ -98,10 +98,10 @@ func (q *quarantineStep) copy(ctx context.Context) error {
 	return err
 }
 
-func (q *quarantineStep) run(ctx context.Context, isCopy bool) error {
+func (q *quarantineStep) write(ctx context.Context, isCopy bool) error {
 	if !q.ran {
 		q.ran = true
-		q.tickets, q.err = q.gateway.quarantine(ctx, q.batch, isCopy)
+		q.tickets, q.err = q.gateway.appendToQuarantine(ctx, q.batch, isCopy)
 	}
 	return q.err
 }
@@ -113,9 +113,9 @@ func (g *Gateway) isRefusedForLetters(err error) bool {
 	return ok && (refusal.Code == problem.DeadLettersFull || refusal.Code == problem.JournalDown && g.durable == nil)
 }
 
-// quarantine adds nothing for a batch that the journal has stored before, or will refuse
-// for its key or offset.
-func (g *Gateway) quarantine(ctx context.Context, b *Checked, isCopy bool) ([]journal.Ticket, error) {
+// appendToQuarantine adds nothing for a batch that the journal has stored before, or will
+// refuse for its key or offset.
+func (g *Gateway) appendToQuarantine(ctx context.Context, b *Checked, isCopy bool) ([]journal.Ticket, error) {
 	batch := quarantine.Batch{Table: b.Table, Letters: b.Letters, Awaited: b.Awaited, Copy: isCopy}
 	if b.Key != "" || b.Offset != nil {
 		batch.Key = b.quarantineKey()
@@ -204,12 +204,12 @@ func (p *Pending) awaitSuspects(ctx context.Context, stored *storedBatch, deadli
 }
 
 // errNotKept refuses a batch when one row is bad and nothing can hold it. Its sender reads
-// no receipt, so only an error keeps the row from vanishing. letters is why the dead
+// no receipt, so only an error keeps the row from vanishing. lettersErr is why the dead
 // letters did not take it, or nil if there are none.
-func errNotKept(first journal.RowError, letters, quarantine error) *problem.Error {
-	if refusal, ok := errors.AsType[*problem.Error](letters); ok {
+func errNotKept(first journal.RowError, lettersErr, quarantineErr error) *problem.Error {
+	if refusal, ok := errors.AsType[*problem.Error](lettersErr); ok {
 		both := *refusal
-		both.Message += ". Nor can the quarantine take the rows: " + quarantine.Error()
+		both.Message += ". Nor can the quarantine take the rows: " + quarantineErr.Error()
 		return &both
 	}
 	if first.Code == row.InvalidJSON { // The message may be of the row that a source made around it.
@@ -218,8 +218,8 @@ func errNotKept(first journal.RowError, letters, quarantine error) *problem.Erro
 	return &problem.Error{
 		Code: problem.EventNotKept,
 		Message: fmt.Sprintf("event %d does not fit its table, and nothing was stored: %s. There are no dead letters to keep it in, and no quarantine: %v",
-			first.Index, first.Message, quarantine),
-		Cause: fmt.Errorf("event %d is rejected: %s, column %q; %w", first.Index, first.Code, first.Column, quarantine),
+			first.Index, first.Message, quarantineErr),
+		Cause: fmt.Errorf("event %d is rejected: %s, column %q; %w", first.Index, first.Code, first.Column, quarantineErr),
 	}
 }
 

@@ -79,7 +79,7 @@ func (e *recordReader) letter(r *inputRow, reason *row.Error) journal.Letter {
 	if isNoRow && record.Metadata != nil && record.Change == nil && len(letter.Masks) == 0 {
 		letter.Row = bytes.Clone(record.Row)
 	}
-	if limit := e.batch.Part.MaxLetter; len(letter.Row) > limit {
+	if limit := e.batch.Part.MaxLetterBytes; len(letter.Row) > limit {
 		letter.Reason.Message += fmt.Sprintf("; only the first %d of its %d bytes are kept, since limits.max_memory has no room for more", limit, len(letter.Row))
 		letter.Row = bytes.Clone(letter.Row[:limit])
 	}

@@ -36,7 +36,7 @@ func (g *Gateway) Reject(ctx context.Context, b *Batch, view *schema.View, reaso
 	b = new(*b)
 	b.Table = view.Name
 	c := g.newCheck(ctx, b)
-	c.rows = &refusingReader{rowReader: c.rows, reason: reason}
+	c.rows = &rejectingReader{rowReader: c.rows, reason: reason}
 	err := c.checkRows(view)
 	if view.Draft { // No replica may take it for the table.
 		c.result.Schema, c.result.Fingerprint = nil, ""
@@ -44,15 +44,15 @@ func (g *Gateway) Reject(ctx context.Context, b *Batch, view *schema.View, reaso
 	return c.finish(view, err)
 }
 
-// HomeView returns the view for Reject if a routed batch cannot have its table, or names none.
-// It has that table's masks and filters. Its name is the route's home, since producers choose
+// CatchAllView returns the view for Reject if a routed batch cannot have its table, or names none.
+// It has that table's masks and filters. Its name is the route's catch-all table, since producers choose
 // the other names, and could make any number.
-func (g *Gateway) HomeView(b *Batch) *schema.View {
+func (g *Gateway) CatchAllView(b *Batch) *schema.View {
 	via := b.Part.Route
-	view := new(*g.opts.Schemas.PeekOrDraft(via.Home()))
+	view := new(*g.opts.Schemas.PeekOrDraft(via.CatchAll()))
 	view.Settings.Rules.DedupeBy = ""
 	view.Checker = via.Unrouted
-	wantsLetters := view.Name == via.Default && !b.Part.HomeForbidden
+	wantsLetters := view.Name == via.Default && !b.Part.CatchAllForbidden
 	if b.Table != (table.Name{}) {
 		view.Checker = g.opts.Schemas.TemplateChecker(b.Table)
 		wantsLetters = wantsLetters && view.Global.Table(b.Table).DeadLetters // Its bad rows may be meant to be stored nowhere.
@@ -63,19 +63,19 @@ func (g *Gateway) HomeView(b *Batch) *schema.View {
 	return view
 }
 
-// A refusingReader rejects all rows that are not filtered.
-type refusingReader struct {
+// A rejectingReader rejects all rows that are not filtered.
+type rejectingReader struct {
 	rowReader
 	reason *row.Error
 }
 
-func (f *refusingReader) next(r *inputRow) bool {
-	if !f.rowReader.next(r) {
+func (j *rejectingReader) next(r *inputRow) bool {
+	if !j.rowReader.next(r) {
 		return false
 	}
 	r.mayAddColumns = false
 	if !r.scanner.Filtered() && !r.rejectedBySource && (r.rejection == nil || !r.rejection.IsMalformed()) {
-		r.rejection = f.reason
+		r.rejection = j.reason
 	}
 	return true
 }
@@ -101,7 +101,7 @@ func (c *batchCheck) logExists(ctx context.Context, log table.Name, view *schema
 	if g.opts.Schemas.Peek(log) != nil {
 		return true, nil
 	}
-	since := c.since.Add(-time.Second)
+	since := c.freshSince.Add(-time.Second)
 	if view != nil {
 		since = view.ReadAt // A log is older than its latest state.
 	}

@@ -35,7 +35,7 @@ func (g *Gateway) Replay(ctx context.Context, b *Batch, r *Replay) (stored journ
 	check.maxRows = len(r.Letters)
 	check.hasIDs = slices.ContainsFunc(r.Letters, func(l journal.Letter) bool { return replayID(&l) != journal.RowID{} })
 	check.replaying = true
-	check.since = r.Since
+	check.freshSince = r.Since
 	checked, err := check.finish(check.run(ctx))
 	if err != nil {
 		return stored, nil, err
@@ -84,10 +84,10 @@ func asSuspects(letters []journal.Letter) []journal.Letter {
 	return letters
 }
 
-// storeReplayed stores the rows of some of home's letters, and removes those. It leaves them
+// storeReplayed stores the rows of some of a table's letters, and removes those. It leaves them
 // in place if Snowflake may have dropped the rows.
-func (g *Gateway) storeReplayed(ctx context.Context, checked *Checked, home table.Name, letterIDs []string) (isSafe bool, _ error) {
-	inOneStep := g.durable != nil && checked.Table == home
+func (g *Gateway) storeReplayed(ctx context.Context, checked *Checked, lettersTable table.Name, letterIDs []string) (isSafe bool, _ error) {
+	inOneStep := g.durable != nil && checked.Table == lettersTable
 	if inOneStep {
 		checked.Consumes = letterIDs
 	}
@@ -95,7 +95,7 @@ func (g *Gateway) storeReplayed(ctx context.Context, checked *Checked, home tabl
 	if err != nil {
 		return false, err
 	}
-	g.opts.Observer.LettersReplayed(home, stored.Verdicts.Accepted)
+	g.opts.Observer.LettersReplayed(lettersTable, stored.Verdicts.Accepted)
 	if !g.isDurable(&stored) {
 		state, err := g.await(ctx, stored, AckCommitted, checked.AckTimeout)
 		// A durable journal gives any of the rows that Snowflake refuses new letters.
@@ -105,7 +105,7 @@ func (g *Gateway) storeReplayed(ctx context.Context, checked *Checked, home tabl
 	}
 	if !inOneStep {
 		// The letters go only once their rows are safe, so a crash in between loses none.
-		if _, err := g.opts.Letters.Remove(ctx, home, letterIDs, false); err != nil {
+		if _, err := g.opts.Letters.Remove(ctx, lettersTable, letterIDs, false); err != nil {
 			return false, problem.WithUnknownOutcome(err)
 		}
 	}
@@ -123,7 +123,7 @@ func replayID(l *journal.Letter) journal.RowID {
 
 // A letterReader reads the rows of dead letters.
 type letterReader struct {
-	rowScanner
+	perRowScanner
 	letters []journal.Letter
 	fixed   []byte // replaces their rows, unless nil
 	view    *schema.View

@@ -133,15 +133,15 @@ func (b *bodyReader) letter(r *inputRow, reason *row.Error) journal.Letter {
 	return newLetter(b.batch, r, reason, b.checker)
 }
 
-// rowScanner holds the scanner of a reader that needs a new one for each row.
-type rowScanner struct{ scanner *row.Scanner }
+// perRowScanner holds the scanner of a reader that needs a new one for each row.
+type perRowScanner struct{ scanner *row.Scanner }
 
-func (s *rowScanner) stop() error { //nolint:unparam // It is part of rowReader.
+func (s *perRowScanner) stop() error { //nolint:unparam // It is part of rowReader.
 	s.release()
 	return nil
 }
 
-func (s *rowScanner) release() {
+func (s *perRowScanner) release() {
 	if s.scanner != nil {
 		s.scanner.Close()
 		s.scanner = nil
@@ -150,7 +150,7 @@ func (s *rowScanner) release() {
 
 // An eventReader reads a source's events.
 type eventReader struct {
-	rowScanner
+	perRowScanner
 	batch   *Batch
 	meta    row.Meta
 	checker *row.Checker
@@ -208,7 +208,7 @@ func newLetter(b *Batch, r *inputRow, reason *row.Error, checker *row.Checker) j
 		id = fmt.Sprintf("%x", journal.NewRowID(append(r.eventID[:], r.meta.Origin...)))
 	}
 	var route string
-	if b.isRouted() && b.Table == b.Part.Route.Home() {
+	if b.isRouted() && b.Table == b.Part.Route.CatchAll() {
 		route = b.Part.Route.Name
 	}
 	return journal.Letter{

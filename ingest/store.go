@@ -23,15 +23,15 @@ const (
 // batch repeats, which its reply must wait for too.
 type storedBatch struct {
 	journal.AppendResult
-	earlier []journal.Ticket
+	otherTickets []journal.Ticket
 }
 
 // tickets returns those of all rows that the reply waits for.
 func (s *storedBatch) tickets() []journal.Ticket {
 	if s.Verdicts.Accepted == 0 {
-		return s.earlier
+		return s.otherTickets
 	}
-	return append(slices.Clip(s.earlier), s.Ticket)
+	return append(slices.Clip(s.otherTickets), s.Ticket)
 }
 
 // Store appends the good rows to the journal, keeps the bad ones, and frees the batch's body.
@@ -68,7 +68,7 @@ func (b *Checked) Store(ctx context.Context) (_ Pending, err error) {
 	if err != nil {
 		return Pending{}, err
 	}
-	g.countWithoutLetter(ctx, b, &pending.stored)
+	g.countLettersOverLimit(ctx, b, &pending.stored)
 	b.observeAndKeepOrder(pending.Result(), bytes)
 	return pending, nil
 }
@@ -102,9 +102,9 @@ func (g *Gateway) observeStored(checked *Checked, stored *journal.AppendResult, 
 	}
 }
 
-// countWithoutLetter counts the rejected rows of a stored batch that were too many to keep.
-func (g *Gateway) countWithoutLetter(ctx context.Context, checked *Checked, stored *storedBatch) {
-	n := checked.withoutLetter
+// countLettersOverLimit counts the rejected rows of a stored batch that were too many to keep.
+func (g *Gateway) countLettersOverLimit(ctx context.Context, checked *Checked, stored *storedBatch) {
+	n := checked.overLetterLimit
 	if n == 0 || stored.KnownKey || stored.KnownOffset {
 		return
 	}

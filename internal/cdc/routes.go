@@ -87,7 +87,7 @@ func (t *Table) logs(o SourceTable, plain table.Name) []table.Name {
 		return names
 	}
 	place := join("_", o.DB, o.Schema)
-	if t.Routing != nil && (t.Routing.Kind != ByTable || plain == t.Routing.Home) {
+	if t.Routing != nil && (t.Routing.Kind != ByTable || plain == t.Routing.CatchAll) {
 		place = join("_", place, o.Table)
 	}
 	for _, qualifier := range []string{place, join("_", o.Server, place)} {
@@ -120,7 +120,7 @@ func (t *Table) Feeds(log table.Name) (prefix string, ok bool) {
 	if t.Routing == nil {
 		return t.feedsAs(t.defaultLogName(own), log)
 	}
-	if prefix, ok := t.feedsAs(t.Routing.Home, log); ok {
+	if prefix, ok := t.feedsAs(t.Routing.CatchAll, log); ok {
 		return prefix, true
 	}
 	if t.Routing.Kind != ByTable {

@@ -16,8 +16,8 @@ import (
 // A Routing has a value in each change name its log.
 type Routing struct {
 	Selector
-	Home  table.Name   // for changes without a usable value
-	Route *route.Route // by the selector's path
+	CatchAll table.Name   // for changes without a usable value
+	Route    *route.Route // by the selector's path
 }
 
 // A Selector is the place of a value in a change.
@@ -92,7 +92,7 @@ type routedLog struct {
 
 // routeBy returns the route of from's table to the log that a value names.
 func (r *bodyDecoder) routeBy(from *Route, value []byte) *Route {
-	key := routedLog{from.SourceTable, cmp.Or(from.Routing.Route.Table(value), from.Routing.Home)}
+	key := routedLog{from.SourceTable, cmp.Or(from.Routing.Route.Table(value), from.Routing.CatchAll)}
 	if r.routed[key] == nil {
 		r.routed[key] = from.routeTo(key.source, key.plain)
 	}

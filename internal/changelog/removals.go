@@ -65,7 +65,7 @@ func (p *Picker) addRemovals(ctx context.Context, origin string, groups []*Group
 
 // findLogs returns an empty group for each log that a route has made for its table.
 func (p *Picker) findLogs(ctx context.Context, origin string, route *cdc.Route, since time.Time) (found []*Group, _ error) {
-	for _, scope := range slices.Compact([]table.Scope{route.Log.Scope(), route.Routing.Home.Scope()}) {
+	for _, scope := range slices.Compact([]table.Scope{route.Log.Scope(), route.Routing.CatchAll.Scope()}) {
 		listed, err := p.Schemas.TablesSince(ctx, scope, since)
 		if err != nil {
 			return nil, err

@@ -215,8 +215,8 @@ func (c *Config) captureDefaults(log table.Name, s *schema.TableSettings) (plain
 	ChannelCount(1).applyTo(s) // Readers of a log may rely on the order of its commits.
 	s.Elastic = !capture.pulled && !c.Redis.HasJournal()
 	s.Template = cdc.Columns().With(s.Template)
-	isHome := capture.route != nil && log == capture.route.changes.Home
-	s.NamedByPattern = capture.entry.Derived && !isHome || prefix != ""
+	isCatchAll := capture.route != nil && log == capture.route.changes.CatchAll
+	s.NamedByPattern = capture.entry.Derived && !isCatchAll || prefix != ""
 	s.Rules.UnknownFields = row.Evolve
 	plain = log
 	plain.Table = strings.TrimPrefix(log.Table, prefix)
@@ -293,7 +293,7 @@ func (c *Config) unroutedLogs(entry *cdc.Table) []table.Name {
 	first := entry.Log
 	first.Table = strings.Replace(first.Table, "*", strings.ToUpper(lastPart(entry.Name)), 1)
 	if entry.Routing != nil {
-		first = entry.Routing.Home
+		first = entry.Routing.CatchAll
 	}
 	logs := []table.Name{first}
 	for _, rule := range c.rules {

@@ -15,7 +15,7 @@ import (
 // unless it lists some.
 func (e *Source) routeChanges() {
 	s := e.Route.settings
-	e.Route.changes = &cdc.Routing{Selector: cdc.ParseSelector(s.By), Home: s.Home()}
+	e.Route.changes = &cdc.Routing{Selector: cdc.ParseSelector(s.By), CatchAll: s.CatchAll()}
 	s.By = e.Route.changes.Path
 	if len(e.Tables) == 0 {
 		e.Tables = map[string]Capture{"*": {}}
@@ -54,7 +54,7 @@ func (c *Config) routeEntry(capture *Capture, entry *cdc.Table) error {
 func (c *Config) latestRulesOf(s *route.Settings) (all []Latest) {
 	for _, name := range slices.Sorted(maps.Keys(c.Tables)) {
 		pattern, err := table.ParsePattern(name, c.Scope)
-		if latest := c.Tables[name].Latest; err == nil && latest.isSet() && (s.Template.Overlaps(pattern) || pattern.Match(s.Home())) {
+		if latest := c.Tables[name].Latest; err == nil && latest.isSet() && (s.Template.Overlaps(pattern) || pattern.Match(s.CatchAll())) {
 			all = append(all, latest)
 		}
 	}

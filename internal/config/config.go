@@ -44,10 +44,10 @@ type Config struct {
 	// Warnings name settings that are allowed but unlikely to be meant.
 	Warnings []string `koanf:"-"`
 
-	rules      []tableRule         // from the least specific to the most
-	captures   []*Capture          // of all Debezium sources, in order of precedence
-	reserved   map[table.Name]bool // the tables that the settings name for sources and latest states
-	routeHomes map[table.Name]bool
+	rules          []tableRule         // from the least specific to the most
+	captures       []*Capture          // of all Debezium sources, in order of precedence
+	reserved       map[table.Name]bool // the tables that the settings name for sources and latest states
+	routeCatchAlls map[table.Name]bool
 
 	firstFile string // of those that it was read from
 	ddlForced bool   // by WithDDL, against the settings

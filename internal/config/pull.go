@@ -76,7 +76,7 @@ func writeSettings(w io.Writer, v reflect.Value, withSecrets bool) {
 func (e *Source) Reach() []table.Name {
 	names := e.targets()
 	if r := e.Route.Resolved; r != nil {
-		names = append(names, r.Template.Fill("*"), r.Home())
+		names = append(names, r.Template.Fill("*"), r.CatchAll())
 	}
 	for _, entry := range e.entries {
 		names = append(names, entry.Log)

@@ -88,7 +88,7 @@ func (l *loader) checkSourceRoute(e *Source, at path, scope table.Scope) {
 	if s.Template.IsBare() && s.Template.Scope() == scope {
 		l.errorf(at.child("route", "table"), `would let the sender write to any table of the default schema; add a prefix, as in "%[1]s_{value}", or a schema, as in "%[1]s.{value}"`, at[1])
 	}
-	e.Target = s.Home()
+	e.Target = s.CatchAll()
 	if e.readsEnvelopes() {
 		e.routeChanges()
 	}
@@ -106,7 +106,7 @@ func (c *Config) resolveRoutes() {
 		}
 	}
 	c.reserved = reserved
-	c.routeHomes = map[table.Name]bool{}
+	c.routeCatchAlls = map[table.Name]bool{}
 	for _, name := range slices.Sorted(maps.Keys(c.Routes)) {
 		r := c.Routes[name]
 		c.resolveRoute(&r, "the route "+name)
@@ -125,7 +125,7 @@ func (c *Config) resolveRoute(r *Route, what string) {
 		return
 	}
 	s := *r.settings
-	c.routeHomes[s.Home()] = true
+	c.routeCatchAlls[s.CatchAll()] = true
 	s.Reserved = func(name table.Name) bool { return c.isReserved(r.settings, name) }
 	if len(c.LatestScopes()) > 0 || slices.ContainsFunc(c.rules, func(rule tableRule) bool { return rule.Latest.isSet() }) {
 		s.FindLogs = c.findLogs
@@ -181,15 +181,15 @@ func (c *Config) RoutedScopes() (scopes []table.Scope) {
 	return scopes
 }
 
-// unroutedRules are those of the route's home, with the masks of all its tables. Masks that
+// unroutedRules are those of the route's catch-all table, with the masks of all its tables. Masks that
 // disagree redact.
 func (c *Config) unroutedRules(s *route.Settings) row.Rules {
-	home := c.Table(s.Home()).Rules
+	catchAll := c.Table(s.CatchAll()).Rules
 	rules := row.Rules{
-		Copies: home.Copies, DropIf: home.DropIf, Flatten: home.Flatten, MaskKey: home.MaskKey,
-		MaxRow: home.MaxRow, MaxDepth: home.MaxDepth, Columns: map[string]row.ColumnRules{},
+		Copies: catchAll.Copies, DropIf: catchAll.DropIf, Flatten: catchAll.Flatten, MaskKey: catchAll.MaskKey,
+		MaxRow: catchAll.MaxRow, MaxDepth: catchAll.MaxDepth, Columns: map[string]row.ColumnRules{},
 	}
-	maps.Copy(rules.Columns, home.Columns)
+	maps.Copy(rules.Columns, catchAll.Columns)
 	replacedFrom := map[string][]string{} // by entry, since tables may fill one column from different paths
 	for _, rule := range c.rules {
 		if !s.Template.Overlaps(rule.pattern) {
@@ -232,7 +232,7 @@ func (c *Config) isReserved(s *route.Settings, name table.Name) bool {
 	capture, _ := c.captureOf(name)
 	mergeStateSuffix := new(ddl.Latest).MergeState().Table
 	switch {
-	case name == s.Home(), capture.isRoutedBy(s) && !capture.entry.Derived:
+	case name == s.CatchAll(), capture.isRoutedBy(s) && !capture.entry.Derived:
 		return false
 	case isQuarantine, capture != nil && !capture.isRoutedBy(s), c.reserved[name], strings.HasSuffix(name.Table, mergeStateSuffix):
 		return true

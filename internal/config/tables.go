@@ -92,7 +92,7 @@ func (c *Config) defaultTable() schema.TableSettings {
 
 // withEntries lays the entries of tables that cover either name on a table's defaults.
 func (c *Config) withEntries(name, plain table.Name, s schema.TableSettings) schema.TableSettings {
-	s.RouteHome = c.routeHomes[name]
+	s.RouteCatchAll = c.routeCatchAlls[name]
 	s.NeedsErrorLogging = s.Elastic // No default may lose a refused row.
 	if c.MaskKey != "" {
 		s.Rules.MaskKey = []byte(c.MaskKey)

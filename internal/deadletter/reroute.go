@@ -21,7 +21,7 @@ type destination struct {
 	events   bool
 }
 
-// destinationOf routes a letter again if it lies in the home of a route that still exists.
+// destinationOf routes a letter again if it lies in the catch-all table of a route that still exists.
 func (r *replay) destinationOf(l *journal.Letter) destination {
 	to := destination{origin: l.Origin, table: r.table, covered: true, events: l.Event}
 	if r.routeOf == nil || l.Route == "" && !l.Event {
@@ -40,9 +40,9 @@ func (r *replay) destinationOf(l *journal.Letter) destination {
 	valueOf, fallback := via.ValueOfRow, via.Default
 	switch {
 	case l.Event:
-		valueOf, fallback = via.ValueOfEvent, via.Home()
+		valueOf, fallback = via.ValueOfEvent, via.CatchAll()
 	case l.EventID != journal.RowID{}: // It was pulled.
-		fallback = via.Home()
+		fallback = via.CatchAll()
 	}
 	value := valueOf(text)
 	isMasked := via.IsMasked() && len(l.Masks) > 0 && bytes.Equal(value, valueOf(l.Row))
@@ -58,7 +58,7 @@ func (r *replay) destinationOf(l *journal.Letter) destination {
 }
 
 // deliver replays letters that have one destination. If a table that their value names cannot
-// be had, that is their verdict, or for events the reason to go to the route's home.
+// be had, that is their verdict, or for events the reason to go to the route's catch-all table.
 func (r *replay) deliver(ctx context.Context, to destination, letters []journal.Letter) error {
 	switch {
 	case to.table == table.Name{}:

@@ -26,7 +26,7 @@ type Letter struct {
 	Masks    []string // that Row has been through
 	EventID  RowID    // if the row came from a source
 	// Route is the one that a replay takes the row through again. It is empty unless the
-	// letter lies in that route's home.
+	// letter lies in that route's catch-all table.
 	Route string
 	// Canonical marks a row that passed the checks once. Row is then in canonical
 	// form, and its dedupe id is used up by the row itself.

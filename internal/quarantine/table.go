@@ -170,7 +170,7 @@ func (w *Writer) readPolicy(ctx context.Context, name table.Name, t *target, mis
 	case err == nil:
 		t.notePolicy(protected)
 	case errors.Is(err, schema.ErrNoTable) && missing && t.settings.Table(name).Create: // The gateway makes it without one.
-	case errors.Is(err, schema.ErrNoTable) && missing && t.settings.Table(name).RouteHome:
+	case errors.Is(err, schema.ErrNoTable) && missing && t.settings.Table(name).RouteCatchAll:
 	case time.Since(t.policyReadAt) < t.settings.SchemaTTL:
 	case errors.Is(err, schema.ErrNoTable), errors.Is(err, schema.ErrRefused):
 		return notKept(ErrProtected, "%s is missing, or GET_DDL does not tell the gateway's role whether it has a masking policy; grant the role REFERENCES on it, or set the table's quarantine: true", name)
@@ -197,7 +197,7 @@ func (w *Writer) create(ctx context.Context, name table.Name, missing bool) (*sc
 	if draft.Global.NoDDL {
 		return nil, unavailable("%s does not exist, and snowflake.ddl is off; set the table's quarantine: true and run `snowgate apply`", draft.Name)
 	}
-	if own := draft.Global.Table(name); missing && !own.RouteHome {
+	if own := draft.Global.Table(name); missing && !own.RouteCatchAll {
 		draft.Settings.Template = own.Template
 		draft.Settings.NamedByPattern = own.NamedByPattern
 	}

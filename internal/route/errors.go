@@ -20,7 +20,7 @@ func (r *Route) NoRoute() *row.Error {
 // ShownName is a table's name for messages and logs, unless that would show a masked value.
 // r may be nil.
 func (r *Route) ShownName(name table.Name) table.Name {
-	if r != nil && name != r.Home() && r.IsMasked() {
+	if r != nil && name != r.CatchAll() && r.IsMasked() {
 		return r.Template.Name()
 	}
 	return name

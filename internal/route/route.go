@@ -29,8 +29,8 @@ type Settings struct {
 	Rules row.Rules
 }
 
-// Home returns the table that keeps rows which reach no other.
-func (s *Settings) Home() table.Name {
+// CatchAll returns the table that keeps rows which reach no other.
+func (s *Settings) CatchAll() table.Name {
 	if s.Default == (table.Name{}) {
 		return s.Template.Unknown()
 	}
@@ -83,7 +83,7 @@ func (r *Route) Table(value []byte) table.Name {
 
 // LogsOf is FindLogs for any of the route's tables.
 func (r *Route) LogsOf(name table.Name) []table.Name {
-	if r.FindLogs == nil || name == r.Home() {
+	if r.FindLogs == nil || name == r.CatchAll() {
 		return nil
 	}
 	r.mu.RLock()

@@ -42,7 +42,7 @@ func (r *Router) IngestChanges(ctx context.Context, b *Request, defaultLog table
 		receipt.Warn("encoding_unknown", decoded.Undecoded)
 	}
 	for upstream := range decoded.Unlisted {
-		if name, first := r.unlisted.add(b.Origin, upstream); first {
+		if name, first := r.warnedUnlisted.add(b.Origin, upstream); first {
 			r.opts.Logger.WarnContext(ctx, "a table's changes are dropped, because its source does not list it under tables", "source", b.Origin, "table", name)
 		}
 	}
@@ -76,29 +76,29 @@ func (q *routing) partsOf(groups []*changelog.Group) (parts []*part) {
 
 // warnOfLongerName tells the sender each time, and the operator once.
 func (r *Router) warnOfLongerName(ctx context.Context, receipt *ingest.Receipt, origin string, route *cdc.Route, log table.Name) {
-	name, first := r.renamed.add(origin, route.SourceTable)
+	name, first := r.warnedRenamed.add(origin, route.SourceTable)
 	if first {
 		r.opts.Logger.WarnContext(ctx, "a table's changes go to a log with a longer name, because the usual one is taken", "source", origin, "table", name, "log", log.String())
 	}
 	receipt.Warn("source_tables_mixed", fmt.Sprintf("the changes of %s go to %s, because %s is taken", name, log, route.DefaultLogName()))
 }
 
-// maxLoggedTables bounds the memory of a loggedTables, and so the lines that it lets through.
-const maxLoggedTables = 10_000
+// maxWarnedTables bounds the memory of a warnedTables, and so the lines that it lets through.
+const maxWarnedTables = 10_000
 
-// loggedTables remembers which tables of a source a warning has been logged for.
-type loggedTables struct {
+// warnedTables remembers which tables of a source a warning has been logged for.
+type warnedTables struct {
 	mu   sync.Mutex
 	seen map[[2]string]bool
 }
 
 // add returns a table's name for the warning, and whether that is yet to be logged.
-func (l *loggedTables) add(origin string, upstream cdc.SourceTable) (name string, first bool) {
+func (l *warnedTables) add(origin string, upstream cdc.SourceTable) (name string, first bool) {
 	name = fmt.Sprintf("%.300s", upstream)
 	key := [2]string{origin, name}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.seen[key] || len(l.seen) == maxLoggedTables {
+	if l.seen[key] || len(l.seen) == maxWarnedTables {
 		return name, false
 	}
 	if l.seen == nil {

@@ -19,16 +19,16 @@ func (q *routing) checkOrDivert(ctx context.Context, p *part) {
 	if canFallBack && p.refusal == nil {
 		p.err = q.divertRedelivered(ctx, p)
 	}
-	q.checkFirst(ctx, p)
+	q.checkUnlessRepeat(ctx, p)
 	if p.refusal != nil || p.err != nil {
 		q.divert(p)
 	}
 }
 
-// divertRedelivered diverts the events that the route's home has, where they are duplicates.
+// divertRedelivered diverts the events that the route's catch-all table has, where they are duplicates.
 // Those that it took before its source had a route have no pin.
 func (q *routing) divertRedelivered(ctx context.Context, p *part) error {
-	known, err := q.opts.Journal.Lookup(ctx, q.idRequest(q.Route.Home(), p.events))
+	known, err := q.opts.Journal.Lookup(ctx, q.lookupRequest(q.Route.CatchAll(), p.events))
 	if err != nil || len(known.Indexes) == 0 {
 		return err
 	}
@@ -39,8 +39,8 @@ func (q *routing) divertRedelivered(ctx context.Context, p *part) error {
 	return nil
 }
 
-// idRequest returns the request that looks up the ids of events in a table.
-func (q *routing) idRequest(name table.Name, events []Event) *journal.AppendRequest {
+// lookupRequest returns the request that looks up the ids of events in a table.
+func (q *routing) lookupRequest(name table.Name, events []Event) *journal.AppendRequest {
 	settings := q.opts.Schemas.Settings()
 	request := &journal.AppendRequest{
 		Table:        name,
@@ -66,7 +66,7 @@ func (p *part) takeEvents(positions []int) (taken []Event) {
 
 // divert takes the events that have a fallback out of a part whose table has not judged them.
 func (q *routing) divert(p *part) {
-	p.mayTakeLater = p.err != nil && !q.lacksEventTable(p)
+	p.mayAcceptRetry = p.err != nil && !q.lacksEventTable(p)
 	var checker *row.Checker
 	if p.batch.Part.EventTable == nil && p.refusal != nil && p.events != nil {
 		checker = q.opts.Schemas.TemplateChecker(p.table)
@@ -106,7 +106,7 @@ func (q *routing) takeFallbacks(p *part) {
 				continue
 			}
 			replaced[e.Index] = true
-			if !other.mayTakeLater {
+			if !other.mayAcceptRetry {
 				taken = append(taken, e)
 			}
 		}

@@ -24,10 +24,10 @@ import (
 //
 // Methods that say so take a nil routeKey, which stands for a batch without a key.
 type routeKey struct {
-	routing *routing
-	digest  [sha256.Size]byte
-	batchID string
-	known   bool // an earlier request has claimed it
+	routing        *routing
+	digest         [sha256.Size]byte
+	batchID        string
+	claimedEarlier bool // by an earlier request
 	// claim binds the key to the request, once, and returns the batch id that it is bound to.
 	claim   func() (batchID string, err error)
 	claimed atomic.Bool
@@ -42,10 +42,10 @@ func (q *routing) lookUpKey(ctx context.Context) (*routeKey, error) {
 		return nil, explainConflict(err)
 	}
 	if found.Repeat != nil {
-		k.batchID, k.known = found.Repeat.BatchID, true
+		k.batchID, k.claimedEarlier = found.Repeat.BatchID, true
 	}
 	k.claim = sync.OnceValues(func() (string, error) {
-		if k.known {
+		if k.claimedEarlier {
 			return k.batchID, nil
 		}
 		result, err := k.append(ctx, request)
@@ -97,10 +97,10 @@ func (k *routeKey) append(ctx context.Context, request *journal.AppendRequest) (
 }
 
 // isRetry reports whether an earlier request may have stored some of the parts. k may be nil.
-func (k *routeKey) isRetry() bool { return k != nil && k.known }
+func (k *routeKey) isRetry() bool { return k != nil && k.claimedEarlier }
 
 // apply gives a part's batch a key that no producer can spell, and that no other part has,
-// since several may be stored in the route's home. k may be nil.
+// since several may be stored in the route's catch-all table. k may be nil.
 func (k *routeKey) apply(p *part) {
 	if k != nil {
 		p.batch.Key = strings.Join([]string{k.routing.Route.Name, k.routing.Key, p.table.String()}, "\x00")
@@ -108,8 +108,8 @@ func (k *routeKey) apply(p *part) {
 	}
 }
 
-// repeat gives a part its first answer, if it has one.
-func (k *routeKey) repeat(ctx context.Context, p *part) {
+// repeatAnswer gives a part its first answer, if it has one.
+func (k *routeKey) repeatAnswer(ctx context.Context, p *part) {
 	q := k.routing
 	first, holder, err := k.findAnswer(ctx, p)
 	switch {
@@ -117,7 +117,7 @@ func (k *routeKey) repeat(ctx context.Context, p *part) {
 		p.err = err
 	case holder == p.table:
 		k.repeatStored(ctx, p)
-	case holder == q.Route.Home():
+	case holder == q.Route.CatchAll():
 		p.refusal = &row.Error{}
 		k.repeatVerdicts(p, first)
 	default:
@@ -125,11 +125,11 @@ func (k *routeKey) repeat(ctx context.Context, p *part) {
 	}
 }
 
-// findAnswer asks the route, the part's table, and the home that may have the part's letters.
+// findAnswer asks the route, the part's table, and the catch-all table that may have the part's letters.
 func (k *routeKey) findAnswer(ctx context.Context, p *part) (first *journal.AppendResult, holder table.Name, _ error) {
 	q := k.routing
 	request := k.request(p.batch.Key, journal.Verdicts{})
-	for _, name := range []table.Name{request.Table, p.table, q.Route.Home()} {
+	for _, name := range []table.Name{request.Table, p.table, q.Route.CatchAll()} {
 		if name == (table.Name{}) {
 			continue
 		}
@@ -156,16 +156,16 @@ func (k *routeKey) repeatStored(ctx context.Context, p *part) {
 func (k *routeKey) repeatVerdicts(p *part, first *journal.AppendResult) {
 	o := &k.routing.opts
 	var view *schema.View
-	if p.refusal != nil || wasRefused(&first.Verdicts) {
+	if p.refusal != nil || hasTableError(&first.Verdicts) {
 		p.refusal = &row.Error{}
-		view = o.Gateway.HomeView(&p.batch)
+		view = o.Gateway.CatchAllView(&p.batch)
 	} else {
 		view = o.Schemas.PeekOrDraft(p.table)
 	}
 	p.pending = new(o.Gateway.NewPending(&p.batch, view, *first))
 }
 
-func wasRefused(v *journal.Verdicts) bool {
+func hasTableError(v *journal.Verdicts) bool {
 	for i := range v.Errors {
 		switch v.Errors[i].Code {
 		case row.Forbidden, row.UnknownTable, row.UnsupportedTable, row.TooManyTables:
@@ -175,10 +175,10 @@ func wasRefused(v *journal.Verdicts) bool {
 	return false
 }
 
-// keepVerdicts has the route remember the parts that stored no row, if another has. If that
+// saveVerdicts has the route remember the parts that stored no row, if another has. If that
 // fails, a retry checks them again. k may be nil.
-func (k *routeKey) keepVerdicts(ctx context.Context, parts []*part) {
-	if k == nil || !k.known && !k.claimed.Load() {
+func (k *routeKey) saveVerdicts(ctx context.Context, parts []*part) {
+	if k == nil || !k.claimedEarlier && !k.claimed.Load() {
 		return
 	}
 	var unstored []*part

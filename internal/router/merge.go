@@ -112,8 +112,8 @@ func (f *failures) add(name table.Name, err error) {
 	f.unknown = f.unknown || !ok || refusal.Unknown
 }
 
-// join returns the request's error, or nil. stored says that it has stored any rows.
-func (f *failures) join(stored bool) error {
+// err returns the request's error, or nil. stored says that it has stored any rows.
+func (f *failures) err(stored bool) error {
 	refusal, ok := errors.AsType[*problem.Error](f.first)
 	if !ok || refusal.Code == problem.IdempotencyConflict {
 		return f.first

@@ -17,15 +17,15 @@ type part struct {
 	leave func()          // ends its admission; may be nil
 
 	// Its rows are spans of the body, or else events.
-	spans        int
+	spanCount    int
 	events       []Event
 	mayLackTable bool // it is for the table of an event's name, and none is known to exist
 
-	// Other parts' events may come to a fallback. It reads their diverted and mayTakeLater.
-	isFallback   bool
-	diverted     []Event // the fallbacks of its events, unless its table has judged them
-	mayTakeLater bool    // its table may still take those events, when they come again
-	filtered     int     // of them, by its table's drop_if
+	// Other parts' events may come to a fallback. It reads their diverted and mayAcceptRetry.
+	isFallback     bool
+	diverted       []Event // the fallbacks of its events, unless its table has judged them
+	mayAcceptRetry bool    // its table may still take those events, when they come again
+	filtered       int     // of them, by its table's drop_if
 
 	checked *ingest.Checked // nil until its rows have verdicts
 	refusal *row.Error      // why its rows cannot have their table
@@ -54,7 +54,7 @@ func (p *part) endAdmission() {
 // isChecked reports whether the part has verdicts, and is yet to be stored.
 func (p *part) isChecked() bool { return p.checked != nil && p.err == nil && p.pending == nil }
 
-func (p *part) isEmpty() bool { return p.spans+len(p.events) == 0 }
+func (p *part) isEmpty() bool { return p.spanCount+len(p.events) == 0 }
 
 // resolve gives a part's rows their verdicts: those that they got before under the same key,
 // or their table's, or the reason that they cannot have it.
@@ -62,14 +62,14 @@ func (q *routing) resolve(ctx context.Context, p *part) {
 	if p.isFallback {
 		q.firstChecks.Wait()
 		q.takeFallbacks(p)
-		q.checkFirst(ctx, p)
+		q.checkUnlessRepeat(ctx, p)
 	} else {
 		q.checkOrDivert(ctx, p)
 	}
 	q.rejectRefused(ctx, p)
 }
 
-func (q *routing) checkFirst(ctx context.Context, p *part) {
+func (q *routing) checkUnlessRepeat(ctx context.Context, p *part) {
 	if p.err != nil || p.isEmpty() {
 		return
 	}
@@ -77,7 +77,7 @@ func (q *routing) checkFirst(ctx context.Context, p *part) {
 	p.setEvents()
 	q.key.apply(p)
 	if q.key.isRetry() {
-		q.key.repeat(ctx, p)
+		q.key.repeatAnswer(ctx, p)
 	}
 	if p.refusal == nil && p.pending == nil && p.err == nil {
 		q.checkRows(ctx, p)
@@ -97,8 +97,8 @@ func (p *part) setEvents() {
 	}
 }
 
-// forgetVerdicts gives back all the part's memory.
-func (p *part) forgetVerdicts() {
+// freeVerdicts gives back all the part's memory.
+func (p *part) freeVerdicts() {
 	if p.checked != nil {
 		p.checked.Free()
 		p.checked = nil
@@ -107,7 +107,7 @@ func (p *part) forgetVerdicts() {
 }
 
 func (q *routing) checkRows(ctx context.Context, p *part) {
-	p.forgetVerdicts()
+	p.freeVerdicts()
 	p.checked, p.err = q.opts.Gateway.Check(ctx, &p.batch)
 	q.refuseIfNoTable(p)
 }
@@ -117,7 +117,7 @@ func (q *routing) refuseIfNoTable(p *part) {
 	if p.err == nil {
 		return
 	}
-	p.forgetVerdicts()
+	p.freeVerdicts()
 	p.err = q.Route.ShownError(p.table, p.err)
 	if refusal := ingest.RowErrorOf(p.err, q.OnError); refusal != nil {
 		p.refusal = refusal
@@ -132,8 +132,8 @@ func (q *routing) rejectRefused(ctx context.Context, p *part) {
 	case q.Route == nil:
 		p.err = p.cause
 	default:
-		p.batch.Part.HomeForbidden = !q.covers(q.Route.Home())
-		p.checked, p.err = q.opts.Gateway.Reject(ctx, &p.batch, q.opts.Gateway.HomeView(&p.batch), p.refusal)
+		p.batch.Part.CatchAllForbidden = !q.covers(q.Route.CatchAll())
+		p.checked, p.err = q.opts.Gateway.Reject(ctx, &p.batch, q.opts.Gateway.CatchAllView(&p.batch), p.refusal)
 	}
 }
 
@@ -169,7 +169,7 @@ func (q *routing) claimKey(ctx context.Context, p *part) {
 		return
 	}
 	// An identical request came first, and the rows must have its batch id.
-	p.forgetVerdicts()
+	p.freeVerdicts()
 	if p.refusal == nil {
 		q.checkRows(ctx, p)
 	}

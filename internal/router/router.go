@@ -35,9 +35,10 @@ type Options struct {
 // A Router ingests requests whose rows go to several tables. The tables' batches share one
 // batch id. It is safe for concurrent use.
 type Router struct {
-	opts              Options
-	durable           journal.DurableJournal // the journal, if it is one
-	unlisted, renamed loggedTables
+	opts           Options
+	durable        journal.DurableJournal // the journal, if it is one
+	warnedUnlisted warnedTables
+	warnedRenamed  warnedTables
 }
 
 // New returns a router.

@@ -253,7 +253,7 @@ func masksUsers(r *coretest.Rig) {
 		if name.Table == "USERS" {
 			s.Rules.Columns = map[string]row.ColumnRules{"id": {Mask: "redact"}}
 		}
-		s.RouteHome = name.Table == "UNKNOWN"
+		s.RouteCatchAll = name.Table == "UNKNOWN"
 		return s
 	}
 }

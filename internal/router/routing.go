@@ -61,7 +61,7 @@ func (q *routing) await() (*ingest.Receipt, error) {
 			failures.add(p.pending.Table(), p.err)
 		}
 	}
-	if err := failures.join(true); err != nil {
+	if err := failures.err(true); err != nil {
 		return nil, err
 	}
 	return q.merge(), nil
@@ -70,7 +70,7 @@ func (q *routing) await() (*ingest.Receipt, error) {
 func (q *routing) submit(ctx context.Context) error {
 	defer q.release()
 	if err := q.begin(ctx); err != nil {
-		q.refused(err)
+		q.noteRefusal(err)
 		return err
 	}
 	if q.OnError == ingest.Abort || q.DryRun {
@@ -81,7 +81,7 @@ func (q *routing) submit(ctx context.Context) error {
 			q.store(ctx, p)
 		})
 	}
-	q.key.keepVerdicts(ctx, q.parts)
+	q.key.saveVerdicts(ctx, q.parts)
 	return q.outcome()
 }
 
@@ -92,7 +92,7 @@ func (q *routing) begin(ctx context.Context) (err error) {
 	}
 	var rows int
 	for _, p := range q.parts {
-		rows += p.spans + len(p.events)
+		rows += p.spanCount + len(p.events)
 		if !p.isFallback {
 			q.firstChecks.Add(1)
 		}
@@ -188,7 +188,7 @@ func (q *routing) outcome() error {
 			stored = stored || !q.DryRun && storedOrKeptAny(&p.pending.Result().Verdicts)
 		}
 	}
-	return failures.join(stored || q.key.isRetry())
+	return failures.err(stored || q.key.isRetry())
 }
 
 // storedOrKeptAny reports whether any of a batch's rows were stored or kept.
@@ -218,7 +218,7 @@ func (q *routing) noteHealth(p *part) {
 func (q *routing) release() {
 	q.Body.Free()
 	for _, p := range q.parts {
-		p.forgetVerdicts()
+		p.freeVerdicts()
 		if p.pending == nil {
 			continue
 		}

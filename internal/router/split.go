@@ -22,7 +22,7 @@ const (
 // split makes the parts. After an error there are none, and the body is freed.
 func (q *routing) split() error {
 	maxRows := q.opts.Schemas.Settings().MaxRows
-	err := q.checkHome()
+	err := q.checkCatchAll()
 	switch {
 	case err != nil:
 	case q.Route == nil:
@@ -39,25 +39,25 @@ func (q *routing) split() error {
 	}
 	if err != nil {
 		q.Body.Free()
-		q.refused(err)
+		q.noteRefusal(err)
 	}
 	return err
 }
 
-// refused notes, for the gateway's health, that the request failed before any table saw it.
-func (q *routing) refused(err error) {
+// noteRefusal notes, for the gateway's health, that the request failed before any table saw it.
+func (q *routing) noteRefusal(err error) {
 	if q.Route != nil {
 		q.Refused(&ingest.Batch{Table: q.Route.Template.Name(), DryRun: q.DryRun}, err)
 	}
 }
 
-// checkHome refuses a sender that reads no receipt, unless its odd rows have a place.
-func (q *routing) checkHome() error {
-	if q.Route == nil || q.OnError != ingest.DeadLetter || q.covers(q.Route.Home()) {
+// checkCatchAll refuses a sender that reads no receipt, unless its odd rows have a place.
+func (q *routing) checkCatchAll() error {
+	if q.Route == nil || q.OnError != ingest.DeadLetter || q.covers(q.Route.CatchAll()) {
 		return nil
 	}
 	return problem.Errorf(problem.Forbidden, "on_error=dead_letter keeps the rows that reach no table with %s, which this key does not cover; add it to keys.%s.tables",
-		q.Route.Home(), q.Origin)
+		q.Route.CatchAll(), q.Origin)
 }
 
 func (q *routing) covers(name table.Name) bool { return q.Covers == nil || q.Covers(name) }
@@ -76,20 +76,20 @@ func (q *routing) partOf(name table.Name) *part {
 	return p
 }
 
-// knownValues are the first values of a body. A few are quicker to search than to hash.
-type knownValues []knownValue
+// A valueCache has the parts of a body's first values. A few are quicker to search than to hash.
+type valueCache []cachedValue
 
-type knownValue struct {
+type cachedValue struct {
 	text []byte
 	part *part
 }
 
-const maxKnownValues = 32
+const maxCachedValues = 32
 
-func (k knownValues) find(text []byte) *part {
-	for i := range k {
-		if bytes.Equal(k[i].text, text) {
-			return k[i].part
+func (c valueCache) find(text []byte) *part {
+	for i := range c {
+		if bytes.Equal(c[i].text, text) {
+			return c[i].part
 		}
 	}
 	return nil
@@ -99,7 +99,7 @@ func (q *routing) splitBody(maxRows int) error {
 	body := q.Body.B
 	var spans []row.Span
 	var owners []*part
-	known := make(knownValues, 0, maxKnownValues)
+	cache := make(valueCache, 0, maxCachedValues)
 	err := q.Route.Split(body, q.NDJSON, func(span row.Span, value []byte) error {
 		if len(spans) == maxRows {
 			return ingest.ErrTooManyRows(maxRows)
@@ -113,7 +113,7 @@ func (q *routing) splitBody(maxRows int) error {
 			spans = slices.Grow(spans, more)
 			owners = slices.Grow(owners, more)
 		}
-		p := known.find(value)
+		p := cache.find(value)
 		if p == nil {
 			name := q.Route.Table(value)
 			isUsable := name != table.Name{}
@@ -124,12 +124,12 @@ func (q *routing) splitBody(maxRows int) error {
 			if len(q.parts) > maxRoutedTables {
 				return problem.Errorf(problem.BatchTooLarge, "the rows name more than %d tables; send smaller batches, and see that %s has few values", maxRoutedTables, q.Route.By)
 			}
-			if isUsable && len(known) < maxKnownValues {
-				known = append(known, knownValue{value, p})
+			if isUsable && len(cache) < maxCachedValues {
+				cache = append(cache, cachedValue{value, p})
 			}
 		}
 		p.batch.Part.Size += span.Len() + len("\n")
-		p.spans++
+		p.spanCount++
 		spans = append(spans, span)
 		owners = append(owners, p)
 		return nil
@@ -140,8 +140,8 @@ func (q *routing) splitBody(maxRows int) error {
 	indexes := make([]int, len(spans))
 	for _, p := range q.parts {
 		p.batch.Part.Text, p.batch.Part.Spans = body, spans
-		p.batch.Part.Indexes = indexes[:0:p.spans]
-		indexes = indexes[p.spans:]
+		p.batch.Part.Indexes = indexes[:0:p.spanCount]
+		indexes = indexes[p.spanCount:]
 	}
 	for i, p := range owners {
 		p.batch.Part.Indexes = append(p.batch.Part.Indexes, i)
@@ -149,19 +149,19 @@ func (q *routing) splitBody(maxRows int) error {
 	return nil
 }
 
-// routeEvents gives the route's home to each event that has, or turns out to have, no
+// routeEvents gives the route's catch-all table to each event that has, or turns out to have, no
 // other table. Its sender could do nothing about a row error.
 func (q *routing) routeEvents() []Event {
-	home := q.Route.Home()
+	catchAll := q.Route.CatchAll()
 	routed := make([]Event, len(q.Events))
 	tables := map[table.Name]bool{}
 	for i, event := range q.Events {
 		e := Event{Event: event, Index: i, Table: q.Route.Table(q.Route.ValueOfEvent(event.Row))}
 		switch {
 		case e.Table == table.Name{} && row.IsObject(e.Row):
-			e.Table = home
-		case e.Table != table.Name{} && e.Table != home:
-			e.Fallback = &Event{Event: event, Table: home}
+			e.Table = catchAll
+		case e.Table != table.Name{} && e.Table != catchAll:
+			e.Fallback = &Event{Event: event, Table: catchAll}
 			if len(tables) < maxRoutedTables {
 				tables[e.Table] = true
 			}

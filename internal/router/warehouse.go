@@ -18,13 +18,13 @@ import (
 )
 
 // A placement gives the events of one request their rows in a warehouse layout. Each has
-// a standard table, and one in home may also have a table that is named after it. An event
-// that cannot have one of these is kept whole in home.
+// a standard table, and one in tracks may also have a table that is named after it. An event
+// that cannot have one of these is kept whole in tracks.
 type placement struct {
 	*Router
 	settings *schema.Settings
 	placer   source.Placer
-	home     table.Name
+	tracks   table.Name
 
 	routed []Event
 	named  []namedEvent
@@ -37,7 +37,7 @@ type placement struct {
 // A namedEvent is a row for the table of an event's name, which it may yet be denied.
 type namedEvent struct {
 	Event
-	inHome    ingest.Event // under that table's masks
+	inTracks  ingest.Event // under that table's masks
 	isDropped bool         // by that table's filters
 }
 
@@ -52,15 +52,15 @@ type eventTable struct {
 // tableRules are a table's filters and masks, apart. Either is nil if it has none.
 type tableRules struct{ filters, masks *row.Checker }
 
-// IngestWarehouse is Ingest for b.Events, which placer sends to home and the tables beside it.
-func (r *Router) IngestWarehouse(ctx context.Context, b *Request, home table.Name, placer source.Placer) (*ingest.Receipt, error) {
+// IngestWarehouse is Ingest for b.Events, which placer sends to tracks and the tables beside it.
+func (r *Router) IngestWarehouse(ctx context.Context, b *Request, tracks table.Name, placer source.Placer) (*ingest.Receipt, error) {
 	settings := r.opts.Schemas.Settings()
-	p := &placement{Router: r, settings: settings, placer: placer, home: home, tables: map[table.Name]*eventTable{}, rules: map[string]*tableRules{}}
+	p := &placement{Router: r, settings: settings, placer: placer, tracks: tracks, tables: map[table.Name]*eventTable{}, rules: map[string]*tableRules{}}
 	p.place(b.Events)
 	var preparing sync.WaitGroup
 	defer preparing.Wait()
-	if len(p.named) > 0 && r.opts.Schemas.Peek(home) == nil {
-		preparing.Go(func() { r.prepareHome(ctx, b.Origin, home, p.named) })
+	if len(p.named) > 0 && r.opts.Schemas.Peek(tracks) == nil {
+		preparing.Go(func() { r.prepareTracks(ctx, b.Origin, tracks, p.named) })
 	}
 	listErr := p.pickTables(ctx)
 	p.routeNamed()
@@ -89,58 +89,58 @@ func (r *Router) IngestWarehouse(ctx context.Context, b *Request, home table.Nam
 	for _, part := range q.parts {
 		p.denied += int64(len(part.diverted))
 	}
-	r.opts.Incidents.Add(home, status.EventsWithoutTable, p.denied)
+	r.opts.Incidents.Add(tracks, status.EventsWithoutTable, p.denied)
 	return receipt, nil
 }
 
-// prepareHome makes home while the events' own tables are made. Its rows wait for those,
+// prepareTracks makes tracks while the events' own tables are made. Its rows wait for those,
 // and a sender may not wait for one after the other. A failure shows again with the rows.
-func (r *Router) prepareHome(ctx context.Context, origin string, home table.Name, named []namedEvent) {
-	if _, err := r.opts.Schemas.Get(ctx, origin, home); !errors.Is(err, schema.ErrNoTable) {
+func (r *Router) prepareTracks(ctx context.Context, origin string, tracks table.Name, named []namedEvent) {
+	if _, err := r.opts.Schemas.Get(ctx, origin, tracks); !errors.Is(err, schema.ErrNoTable) {
 		return
 	}
-	reservation := r.opts.Budget.Reserve(home)
+	reservation := r.opts.Budget.Reserve(tracks)
 	defer reservation.Release()
-	batch := &ingest.Batch{Table: home, Origin: origin, Body: reservation.Buffer()}
+	batch := &ingest.Batch{Table: tracks, Origin: origin, Body: reservation.Buffer()}
 	for i := range named {
-		batch.Events = append(batch.Events, named[i].inHome)
+		batch.Events = append(batch.Events, named[i].inTracks)
 	}
 	if checked, err := r.opts.Gateway.Check(ctx, batch); err == nil {
 		checked.Free()
 	}
 }
 
-func (p *placement) inHomeSchema(name string) table.Name {
-	return table.Name{Database: p.home.Database, Schema: p.home.Schema, Table: name}
+func (p *placement) inSchema(name string) table.Name {
+	return table.Name{Database: p.tracks.Database, Schema: p.tracks.Schema, Table: name}
 }
 
 func (p *placement) place(events []ingest.Event) {
-	home := p.rulesOf(p.settings.Table(p.home))
+	tracksRules := p.rulesOf(p.settings.Table(p.tracks))
 	for i, event := range events {
 		standard, own := p.placer.Place(event.Row)
-		e := Event{Event: event, Table: p.inHomeSchema(standard), Index: i}
+		e := Event{Event: event, Table: p.inSchema(standard), Index: i}
 		switch {
-		case e.Table != p.home:
-			e.Fallback = &Event{Event: p.whole(event), Table: p.home}
+		case e.Table != p.tracks:
+			e.Fallback = &Event{Event: p.whole(event), Table: p.tracks}
 			p.routed = append(p.routed, e)
-		case home.drops(event):
+		case tracksRules.drops(event):
 			p.routed = append(p.routed, e)
 		case own == "":
 			e.Event = p.whole(event)
 			p.routed = append(p.routed, e)
 		default:
-			p.placeNamed(e, p.inHomeSchema(own))
+			p.placeNamed(e, p.inSchema(own))
 		}
 	}
 }
 
-// placeNamed lets home see no more of an event than its own table does.
+// placeNamed lets tracks see no more of an event than its own table does.
 func (p *placement) placeNamed(e Event, own table.Name) {
 	t := p.tableOf(own)
 	e.Table = own
-	named := namedEvent{Event: e, inHome: e.Event, isDropped: t.drops(e.Event)}
+	named := namedEvent{Event: e, inTracks: e.Event, isDropped: t.drops(e.Event)}
 	if t.masks != nil {
-		named.inHome.MaskAndFilter(t.masks)
+		named.inTracks.MaskAndFilter(t.masks)
 	}
 	t.wanted = t.wanted || !named.isDropped
 	p.named = append(p.named, named)
@@ -192,11 +192,11 @@ func (p *placement) pickTables(ctx context.Context) error {
 	if len(p.names) == 0 {
 		return nil
 	}
-	states, err := p.opts.EventTables.Pick(ctx, p.home.Scope(), p.names, p.limitFor)
+	states, err := p.opts.EventTables.Pick(ctx, p.tracks.Scope(), p.names, p.limitFor)
 	for _, name := range p.names {
 		t := p.tables[name]
 		t.state = states[name]
-		if t.state == provision.EventTableUnknown && p.hasTakenEvents(ctx, name) {
+		if t.state == provision.EventTableUnknown && p.journalHasEventTable(ctx, name) {
 			t.state = provision.EventTableExists
 		}
 	}
@@ -211,8 +211,8 @@ func (p *placement) limitFor(name table.Name) int {
 	return 0
 }
 
-// hasTakenEvents lets a replica that starts while Snowflake is down go by the journal.
-func (p *placement) hasTakenEvents(ctx context.Context, name table.Name) bool {
+// journalHasEventTable lets a replica that starts while Snowflake is down go by the journal.
+func (p *placement) journalHasEventTable(ctx context.Context, name table.Name) bool {
 	if p.durable == nil || ctx.Err() != nil {
 		return false
 	}
@@ -226,24 +226,24 @@ func (p *placement) routeNamed() {
 	for i := range p.named {
 		e := p.named[i]
 		state := p.tables[e.Table].state
-		inHome := Event{Event: e.inHome, Table: p.home, Index: e.Index}
+		inTracks := Event{Event: e.inTracks, Table: p.tracks, Index: e.Index}
 		if e.isDropped && state != provision.EventTableTaken {
-			p.routed = append(p.routed, inHome)
+			p.routed = append(p.routed, inTracks)
 			continue
 		}
-		whole := Event{Event: p.whole(e.inHome), Table: p.home, Index: e.Index}
+		whole := Event{Event: p.whole(e.inTracks), Table: p.tracks, Index: e.Index}
 		if state == provision.EventTableDenied || state == provision.EventTableTaken {
 			p.denied++
 			p.routed = append(p.routed, whole)
 			continue
 		}
 		e.Fallback = &whole
-		p.routed = append(p.routed, e.Event, inHome)
+		p.routed = append(p.routed, e.Event, inTracks)
 	}
 }
 
 // lacksEventTable reports whether a part is for the table of an event's name, and none is
-// known. Its sender may give up before there is one, so home keeps those events whole.
+// known. Its sender may give up before there is one, so tracks keeps those events whole.
 func (q *routing) lacksEventTable(p *part) bool {
 	return p.mayLackTable && q.opts.Schemas.Peek(p.table) == nil
 }

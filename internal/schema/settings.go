@@ -46,9 +46,9 @@ type TableSettings struct {
 	DedupeWindow time.Duration
 	DeadLetters  bool // rejected rows are kept, if there is a place for them
 	// Quarantine takes the letters that are a row's only record, and have no other place.
-	Quarantine QuarantineMode
-	RouteHome  bool // its letters are also those of routed rows that reach no table, even while it is missing
-	Elastic    bool // rows go through the elastic channel, not named ones
+	Quarantine    QuarantineMode
+	RouteCatchAll bool // its letters are also those of routed rows that reach no table, even while it is missing
+	Elastic       bool // rows go through the elastic channel, not named ones
 	// NeedsErrorLogging makes Elastic hold only while the table is known to have that.
 	NeedsErrorLogging bool
 	// Create lets the gateway make the table, with the columns of Template and

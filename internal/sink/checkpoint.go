@@ -46,7 +46,7 @@ func (d *Destination) routeDigest() string {
 	if d.Route == nil {
 		return ""
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", d.Route.By, d.Route.Template.Name(), d.Route.Home()))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", d.Route.By, d.Route.Template.Name(), d.Route.CatchAll()))
 	return fmt.Sprintf("%x", sum[:4])
 }
 

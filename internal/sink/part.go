@@ -47,7 +47,7 @@ func (w *writer) check(ctx context.Context, p *part) (err error) {
 	if p.refusal == nil || via == nil {
 		return p.cause
 	}
-	p.checked, err = g.Reject(ctx, &p.batch, g.HomeView(&p.batch), p.refusal)
+	p.checked, err = g.Reject(ctx, &p.batch, g.CatchAllView(&p.batch), p.refusal)
 	return err
 }
 
@@ -94,7 +94,7 @@ func (w *writer) push(s *stream, p *part) {
 		rows += e.Count
 		last := p.end()
 		if rows < checked.Verdicts.Accepted {
-			last = p.record(checked.Indexes[rows-1]).Position
+			last = p.record(checked.AcceptedIndexes[rows-1]).Position
 		}
 		e.Checkpoint = w.checkpointAt(last, safe)
 		e.Fingerprint = checked.Fingerprint

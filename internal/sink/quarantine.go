@@ -108,7 +108,7 @@ func (w *writer) openQuarantine(ctx context.Context, p *part, b *quarantine.Batc
 	view, err = w.openWithOrWithoutText(ctx, b)
 	lacksTable := own.Draft && p.checked.Schema == nil // As at limits.max_tables. It has no policy, then.
 	if errors.Is(err, quarantine.ErrUnavailable) && lacksTable && via != nil && own.Settings.Quarantine != schema.QuarantineOff {
-		b.Table = via.Home()
+		b.Table = via.CatchAll()
 		return w.openWithOrWithoutText(ctx, b)
 	}
 	return view, err

@@ -18,7 +18,7 @@ import (
 	"github.com/snowgate/snowgate/internal/table"
 )
 
-func TestRoutedRecordsReachTheirTableOrItsHomesQuarantine(t *testing.T) {
+func TestRoutedRecordsReachTheirTableOrItsCatchAllsQuarantine(t *testing.T) {
 	coretest.Run(t, func(r *coretest.Rig) {
 		b := &source.Batch{End: at(4)}
 		for i, text := range []string{`{"note":"orders"}`, `{"id":1}`, `{"note":"missing"}`, `broken`, "\x00avro"} {
@@ -73,7 +73,7 @@ func TestARouteThatChangesAfterAKillSkipsNoRecordInSilence(t *testing.T) {
 	}, coretest.WithQuarantine)
 }
 
-func TestABadRecordForATableBeyondTheCapGoesToItsRoutesHome(t *testing.T) {
+func TestABadRecordForATableBeyondTheCapGoesToItsRoutesCatchAll(t *testing.T) {
 	coretest.Run(t, func(r *coretest.Rig) {
 		ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
 		defer cancel()

@@ -109,7 +109,7 @@ func (w *writer) writeStep(ctx context.Context, records []source.Record) error {
 			}
 		}
 	}()
-	step := ingest.Part{BatchID: ingest.NewBatchID(), Route: to.Route, MaxLetter: w.opts.Budget.Limit() / lettersPerBudget}
+	step := ingest.Part{BatchID: ingest.NewBatchID(), Route: to.Route, MaxLetterBytes: w.opts.Budget.Limit() / lettersPerBudget}
 	for _, s := range streams {
 		if err := w.retry(ctx, func() error { return w.writeStream(ctx, step, s) }); err != nil {
 			return err
@@ -152,7 +152,7 @@ func (d *Destination) tableOf(r *source.Record, logs changeLogs) table.Name {
 	}
 	name := d.Route.Table(d.Route.ValueOfRow(r.Row))
 	if name == (table.Name{}) && row.IsObject(r.Row) {
-		return d.Route.Home()
+		return d.Route.CatchAll()
 	}
 	return name
 }
