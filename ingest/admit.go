@@ -10,8 +10,9 @@ import (
 	"github.com/snowgate/snowgate/internal/table"
 )
 
-// Admit refuses a batch whose caller would wait in vain, or cannot wait. A batch
-// that adds no rows passes, so that a retry still gets its answer. Store calls it too.
+// Admit refuses a batch if its table is stuck and the journal cannot keep the rows safe
+// meanwhile, or if it must wait for a commit and ctx has ended. A batch that adds no rows
+// passes, so that a retry still gets its answer. Store calls it too.
 func (b *Checked) Admit(ctx context.Context) error {
 	g := b.gateway
 	refusal := g.admissionError(ctx, b.batch)
@@ -46,7 +47,7 @@ func errBlocked(name table.Name) error {
 		"Snowflake takes no rows for %s until an operator acts; retry later. The table's status has the cause", name)}
 }
 
-// FirstAnswer returns what a batch was told, if the journal says that it was stored under its
+// FirstAnswer returns the original result of a batch that was stored before under its idempotency
 // key. That answer holds even if the batch cannot be checked now, as when its table is gone.
 func (g *Gateway) FirstAnswer(ctx context.Context, b *Batch) (_ Pending, isKnown bool) {
 	if b.Key == "" || b.DryRun {
@@ -61,8 +62,8 @@ func (g *Gateway) FirstAnswer(ctx context.Context, b *Batch) (_ Pending, isKnown
 	view := g.opts.Schemas.PeekOrDraft(b.Table)
 	checked.View = view
 	checked.setView(view, false)
-	checked.Schema, checked.Fingerprint = nil, ""
-	// Only a store finds out how durable the first answer is.
+	checked.clearSchema()
+	// Lookup does not say how durable the first answer is. A store does, and adds nothing.
 	pending := g.NewPending(b, view, journal.AppendResult{})
 	pending.stored, err = g.store(ctx, checked)
 	if err != nil || !pending.stored.KnownKey {

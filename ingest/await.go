@@ -26,7 +26,7 @@ type Pending struct {
 	dryRun     bool
 }
 
-// NewPending returns a batch as stored with a result, such as one that the caller has kept from
+// NewPending returns the Pending for a result that the caller has already, such as one from
 // an earlier request.
 func (g *Gateway) NewPending(b *Batch, view *schema.View, result journal.AppendResult) Pending {
 	return Pending{
@@ -68,8 +68,8 @@ func (p *Pending) state(ctx context.Context) (journal.State, error) {
 	}
 	g, stored := p.gateway, p.stored
 	if g.durable != nil && g.needsCommit(&stored, p.ack) && (stored.KnownOffset || stored.Verdicts.Duplicates > 0) {
-		// The journal does not keep where the rows that are repeated lie, but it
-		// is somewhere before the ends of the lanes.
+		// The journal does not record where the first copies of these rows are, so
+		// the reply waits for all that is in the lanes now.
 		lanes, err := g.opts.Journal.Lanes(ctx, p.view.Name)
 		volatile := !g.isDurable(&stored)
 		switch {

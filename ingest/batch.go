@@ -63,12 +63,13 @@ type Part struct {
 	Spans []row.Span
 	Text  []byte
 	Size  int // about the bytes of its own rows, if they are spans or records
-	// MaxLetterBytes is how many bytes of a pulled record its letter keeps.
+	// MaxLetterBytes is how much of a pulled record its letter keeps.
 	MaxLetterBytes int
 
-	// PlanOnly has Check try the rows on a draft, and leave the table as it is.
+	// PlanOnly has Check try the rows on a draft, which is the table as it would be with
+	// their columns, and leave the real table as it is.
 	PlanOnly bool
-	// NeedsLayout says that the table must be one of a warehouse layout.
+	// NeedsLayout says that the table must belong to Segment's warehouse layout.
 	NeedsLayout bool
 	// EventTable is nil unless that table is named after its events.
 	EventTable *EventTable
@@ -84,7 +85,7 @@ type EventTable struct {
 type Event struct {
 	Row []byte
 	ID  string // a second event with this id is a duplicate; may be empty
-	// Declared are the types that the sender states for this row's keys. They go before
+	// Declared are the types that the sender states for this row's keys. They override
 	// inference, and a value whose type is no longer that of its inferred column goes to a sibling.
 	Declared table.Schema
 	// Builder, unless nil, gives the row in place of Row.
@@ -93,6 +94,14 @@ type Event struct {
 	record   *source.Record // nil unless it is pulled
 	masks    []string       // that another table has applied to Row
 	unmasked []byte         // Row before those
+}
+
+// build returns the event's row for a table, and its source's rejection of it, if any.
+func (e *Event) build(checker *row.Checker) ([]byte, *row.Error) {
+	if e.Builder == nil {
+		return e.Row, nil
+	}
+	return e.Builder.Build(checker)
 }
 
 // MaskAndFilter applies the masks of a table that the event was meant for and will not reach. It
@@ -108,8 +117,8 @@ func (e *Event) MaskAndFilter(checker *row.Checker) bool {
 	return !scanner.Filtered()
 }
 
-// A RowBuilder builds an event's row when that takes the table's columns, as a change's
-// does. It can also reject the event on its source's behalf.
+// A RowBuilder builds the row of an event that depends on the table's columns, as a database's
+// change does. It can also reject the event on its source's behalf.
 type RowBuilder interface {
 	// Build returns the row for a table. With a reason, the row is rejected whatever
 	// the table makes of it, and no replay stores it without a fix.

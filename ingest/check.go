@@ -65,7 +65,7 @@ func (f *findings) addRejection(refresh schema.Reason, reason *row.Error) {
 	f.rejections[schema.Cause{Code: reason.Code, Name: reason.Column}] = true
 }
 
-// causes returns those of refresh.
+// causes returns the rejections and keys that call for a refresh.
 func (f *findings) causes() []schema.Cause {
 	causes := slices.Collect(maps.Keys(f.rejections))
 	for _, key := range f.unknownKeys {
@@ -75,8 +75,8 @@ func (f *findings) causes() []schema.Cause {
 }
 
 // Check gives each row of a batch its verdict, and first evolves the table if good rows need
-// that. The caller must Free the result. If the end of ctx may have cut short a wait for the
-// table's columns, the error is its cause, since a verdict must not come from that.
+// that. The caller must Free the result. If ctx ends while the check may be waiting for the
+// table's columns, Check fails with ctx's cause, since its verdicts could rest on stale columns.
 func (g *Gateway) Check(ctx context.Context, b *Batch) (*Checked, error) {
 	c := g.newCheck(ctx, b)
 	view, err := c.run(ctx)
@@ -382,7 +382,8 @@ func (c *batchCheck) settings() schema.TableSettings {
 	return c.gateway.opts.Schemas.Settings().Table(c.batch.Table)
 }
 
-// errNoLayout keeps a public key from a table that only has the name of one of its own.
+// errNoLayout keeps Segment's calls, whose write key is public, out of an unrelated table that
+// has the name of one of the layout's.
 func errNoLayout(view *schema.View) error {
 	return problem.Errorf(problem.UnsupportedTable, "%s was not made for Segment's calls; give the source a schema of its own", view.Name)
 }

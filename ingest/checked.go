@@ -21,7 +21,7 @@ const (
 type Checked struct {
 	journal.AppendRequest
 	View *schema.View // that decided the verdicts
-	// AcceptedIndexes are those of the accepted rows. They are noted only of pulled records, and under a draft.
+	// AcceptedIndexes are noted only for pulled records, and under a draft.
 	AcceptedIndexes []int
 
 	gateway     *Gateway
@@ -67,6 +67,13 @@ func (b *Checked) setView(view *schema.View, hasIDs bool) {
 	}
 }
 
+// clearSchema keeps the view's columns out of the journal, where another replica would take
+// them for those of the real table.
+func (b *Checked) clearSchema() {
+	b.Schema = nil
+	b.Fingerprint = ""
+}
+
 func (b *Checked) charge(n int) error {
 	err := b.reservation.Grow(n)
 	if err == nil {
@@ -100,7 +107,7 @@ func (b *Checked) RejectAll() {
 	b.OffsetDelta = 0
 }
 
-// DropDuplicates takes out the accepted rows with these indexes, which are in order.
+// DropDuplicates takes out some accepted rows. The indexes are in order, and count accepted rows only.
 func (b *Checked) DropDuplicates(indexes []int) {
 	b.Verdicts.Accepted -= len(indexes)
 	b.Verdicts.Duplicates += len(indexes)

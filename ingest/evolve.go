@@ -88,8 +88,8 @@ func (c *batchCheck) evolve(ctx context.Context, old *schema.View) (*schema.View
 	if old != nil && (repeat || len(draft.Columns) == len(old.Columns)) {
 		return old, c.checkRows(old)
 	}
-	// An event's table is made for rejected rows too. Only so do their letters and their
-	// quarantine count against its cap.
+	// An event's table is made for rejected rows too. Otherwise their letters and their
+	// quarantine would escape max_event_tables.
 	isNeeded := c.result.Verdicts.Accepted > 0 || old == nil && c.batch.Part.EventTable != nil
 	if !c.batch.mayEvolve() || !isNeeded {
 		return draft, c.keepDraft(ctx, old, draft)
@@ -197,7 +197,7 @@ func (c *batchCheck) findColumns(draft *schema.View, newKeys, sample bool) (tabl
 		draft.Checker = row.NewChecker(draft.Columns, settings.Rules)
 	}
 	presets := settings.Template
-	if settings.Latest != nil { // Only then may a producer bring the flag of a delete.
+	if settings.Latest != nil { // Only then may a producer's rows add _DELETED.
 		presets = presets.With(table.Schema{ddl.DeletedFlag()})
 	}
 	finder := draft.Checker.NewColumnFinder(row.ColumnOptions{NewKeys: newKeys, Presets: presets, Declared: c.declared, MaxColumns: settings.MaxColumns})
@@ -292,11 +292,11 @@ func (c *batchCheck) excludeUnstored(ctx context.Context, draft *schema.View) (r
 
 // sourceRejects reports whether a row is an event that its source rejects under a view.
 func (c *batchCheck) sourceRejects(index int, view *schema.View) bool {
-	if c.batch.Events == nil || c.batch.Events[index].Builder == nil {
+	if c.batch.Events == nil {
 		return false
 	}
-	_, refusal := c.batch.Events[index].Builder.Build(view.Checker)
-	return refusal != nil
+	_, rejection := c.batch.Events[index].build(view.Checker)
+	return rejection != nil
 }
 
 // keepDraft lets the draft's verdicts stand, and leaves the table as it is.
@@ -306,7 +306,7 @@ func (c *batchCheck) keepDraft(ctx context.Context, old, draft *schema.View) err
 		c.result.Schema, c.result.Fingerprint = old.Columns, old.Fingerprint
 		return nil
 	}
-	c.result.Schema, c.result.Fingerprint = nil, ""
+	c.result.clearSchema()
 	if c.result.Verdicts.Accepted == 0 {
 		return nil
 	}
@@ -365,8 +365,8 @@ func declaredBy(events []Event) (all table.Schema) {
 	return all
 }
 
-// overflowsInOutage reports whether a layout's events had better do without the columns
-// that they need, since the journal can keep them through an outage and their sender cannot.
+// overflowsInOutage reports whether Snowflake has been down for so long that a layout's new
+// values go to _EXTRA. The journal can keep the events through an outage, and their sender cannot.
 func (c *batchCheck) overflowsInOutage(view *schema.View) bool {
 	return c.batch.Part.NeedsLayout && c.gateway.durable != nil &&
 		c.gateway.opts.Schemas.HasFailedFor(view.Name, min(maxColumnWait, view.Global.SchemaTTL))

@@ -4,8 +4,12 @@
 //   - Checked.Store appends the good rows to the journal, and keeps the bad ones.
 //   - Pending.Await waits for their commit, and returns the receipt.
 //
-// Gateway.Ingest runs all three. The package knows nothing of HTTP, Redis or Snowflake's
-// protocol, of how a request is split among tables, or of how stored rows are shipped.
+// Gateway.Ingest runs all three. Rows are checked against a schema.View: a table's cached
+// columns and its settings. A letter is a dead letter, and a ticket is the place of a batch's
+// rows in the journal. A row is rejected, while a whole batch is refused.
+//
+// The package knows nothing of HTTP, Redis or Snowflake's protocol, of how a request is split
+// among tables, or of how stored rows are shipped.
 package ingest
 
 import (

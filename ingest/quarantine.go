@@ -23,7 +23,7 @@ func (g *Gateway) hasLetters(view *schema.View) bool {
 // canKeep reports whether the settings give the batch's rejected rows a place. The
 // quarantine is only for rows of which no receipt is read. dead_letters: false may mean
 // that bad rows must be stored nowhere, so such a table has to ask for it. A pulled record
-// can do with a row that only says where it is.
+// need not, since its row there can be its position alone.
 func (c *batchCheck) canKeep(view *schema.View) bool {
 	mode := view.Settings.Quarantine
 	hasQuarantine := mode == schema.QuarantineOn || mode == schema.QuarantineAuto && (view.Settings.DeadLetters || c.batch.isPulled())
@@ -50,7 +50,7 @@ func (g *Gateway) storeOrQuarantine(ctx context.Context, b *Checked) (storedBatc
 	var lettersErr error
 	if hasLetters {
 		stored, lettersErr = g.store(ctx, b)
-		if lettersErr == nil && stored.Ticket.Volatile { // Redis may have become so only now.
+		if lettersErr == nil && stored.Ticket.Volatile { // Redis may have become volatile only now.
 			if err := q.writeCopy(ctx); err != nil {
 				return storedBatch{}, problem.WithUnknownOutcome(err)
 			}
@@ -86,7 +86,8 @@ type quarantineStep struct {
 	err     error
 }
 
-// writeCopy is write for rows that are also to be dead letters. Without a quarantine those must do.
+// writeCopy is write for rows that are also to be dead letters. Without a quarantine, the
+// letters are enough.
 func (q *quarantineStep) writeCopy(ctx context.Context) error {
 	err := q.write(ctx, true)
 	if err == nil {
@@ -169,8 +170,7 @@ func (b *Checked) quarantineKey() string {
 // first answer does not say where in the quarantine its bad rows lie.
 func (p *Pending) quarantineLaneEnds(ctx context.Context) ([]journal.Ticket, error) {
 	g, stored := p.gateway, &p.stored
-	isRepeat := stored.KnownKey || stored.KnownOffset
-	if !isRepeat || stored.Verdicts.Rejected == 0 || p.onError != DeadLetter || !g.needsCommit(stored, p.ack) {
+	if !stored.isRepeat() || stored.Verdicts.Rejected == 0 || p.onError != DeadLetter || !g.needsCommit(stored, p.ack) {
 		return nil, nil
 	}
 	name := p.view.Name.Quarantine()

@@ -38,11 +38,7 @@ func (e *recordReader) next(r *inputRow) bool {
 		e.scanner, e.declared = e.checker.ScanRecords(e.meta), nil
 	}
 	event := &e.batch.Events[r.index]
-	text := event.Row
-	var refusal *row.Error
-	if event.Builder != nil {
-		text, refusal = event.Builder.Build(e.checker)
-	}
+	text, sourceRejection := event.build(e.checker)
 	if !isSameSlice(event.Declared, e.declared) {
 		e.declared = event.Declared
 		e.scanner.Declare(e.declared)
@@ -59,11 +55,7 @@ func (e *recordReader) next(r *inputRow) bool {
 	}
 	r.scanner = e.scanner
 	r.meta = e.checker.MetaOf(e.meta, r.index)
-	r.rejection = e.scanner.Rejection()
-	if refusal != nil && !e.scanner.Filtered() {
-		r.rejection = refusal
-		r.rejectedBySource = true
-	}
+	r.setRejection(sourceRejection)
 	r.mayAddColumns = !r.rejectedBySource
 	r.sawUnknownField = e.scanner.SawUnknown()
 	r.unknownKeys = e.scanner.UnknownKeys()
@@ -89,7 +81,8 @@ func (e *recordReader) letter(r *inputRow, reason *row.Error) journal.Letter {
 	return letter
 }
 
-// isSameSlice is all that the records of one schema cost, if their source gives them one slice.
+// isSameSlice compares identity, not contents. A source gives all the records of one schema
+// the same slice, so a row costs no comparison of columns.
 func isSameSlice(a, b table.Schema) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 // rejectedRecord is the RowBuilder of a record that its source has rejected.

@@ -12,8 +12,9 @@ import (
 	"github.com/snowgate/snowgate/internal/table"
 )
 
-// RowErrorOf returns the verdict on rows whose Check has failed with err, if that is the lasting
-// lack of a table, so that they need not stop the rows for other tables. Otherwise it returns nil.
+// RowErrorOf turns an error of Check into a verdict on the rows, if it says that they cannot
+// have their table and a retry would not help. They then need not stop the rows for other
+// tables. For any other error it returns nil.
 func RowErrorOf(err error, onError OnError) *row.Error {
 	failure, ok := errors.AsType[*problem.Error](err)
 	if !ok {
@@ -23,7 +24,7 @@ func RowErrorOf(err error, onError OnError) *row.Error {
 	case problem.UnknownTable, problem.TooManyTables, problem.UnsupportedTable, problem.Forbidden:
 		return &row.Error{Code: row.Code(failure.Code), Message: failure.Message}
 	case problem.DDLFailed:
-		if onError == DeadLetter { // Who reads the reply can wait for the privilege.
+		if onError == DeadLetter { // Any other sender reads the error, and can retry.
 			return &row.Error{Code: row.UnknownTable, Message: failure.Message}
 		}
 	}
@@ -38,15 +39,15 @@ func (g *Gateway) Reject(ctx context.Context, b *Batch, view *schema.View, reaso
 	c := g.newCheck(ctx, b)
 	c.rows = &rejectingReader{rowReader: c.rows, reason: reason}
 	err := c.checkRows(view)
-	if view.Draft { // No replica may take it for the table.
-		c.result.Schema, c.result.Fingerprint = nil, ""
+	if view.Draft {
+		c.result.clearSchema()
 	}
 	return c.finish(view, err)
 }
 
 // CatchAllView returns the view for Reject if a routed batch cannot have its table, or names none.
-// It has that table's masks and filters. Its name is the route's catch-all table, since producers choose
-// the other names, and could make any number.
+// It has the masks and filters of the table that the batch named. Its name is that of the
+// route's catch-all table, since producers choose the other names, and could make any number.
 func (g *Gateway) CatchAllView(b *Batch) *schema.View {
 	via := b.Part.Route
 	view := new(*g.opts.Schemas.PeekOrDraft(via.CatchAll()))

@@ -22,8 +22,8 @@ type Replay struct {
 }
 
 // Replay takes letters down the same path as any other rows. Those that pass are counted, and
-// removed. Those that fail are returned, and keep their new reason unless it is that of a fix.
-// The results hold after an error too.
+// removed. Those that fail are returned, and are updated with their new reason. A failed fix
+// leaves its letter as it was. The results hold after an error too.
 func (g *Gateway) Replay(ctx context.Context, b *Batch, r *Replay) (stored journal.Verdicts, failed []journal.Letter, _ error) {
 	fixed := r.Fixed
 	if bytes.Equal(fixed, r.Letters[0].Row) {
@@ -154,7 +154,7 @@ func (l *letterReader) next(r *inputRow) bool {
 		r.rejection = &letter.Reason
 		r.rejectedBySource = true
 	}
-	// A column that a once accepted row lacks was dropped, and on purpose.
+	// If a row that was once accepted lacks a column, someone has dropped that on purpose.
 	r.mayAddColumns = !letter.Event && !letter.Canonical && !r.rejectedBySource
 	return true
 }
@@ -175,6 +175,6 @@ func (l *letterReader) letter(r *inputRow, reason *row.Error) journal.Letter {
 		return letter
 	}
 	letter.Row = bytes.Clone(r.scanner.Raw())
-	letter.Masks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(letter.Masks, masks))))
+	letter.Masks = mergeMasks(letter.Masks, masks)
 	return letter
 }

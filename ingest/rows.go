@@ -42,13 +42,24 @@ type inputRow struct {
 	unknownKeys      []string // those keys
 }
 
+// setRejection prefers the source's rejection, if there is one, to the table's verdict. A
+// filtered row stays filtered.
+func (r *inputRow) setRejection(bySource *row.Error) {
+	r.rejection = r.scanner.Rejection()
+	if bySource != nil && !r.scanner.Filtered() {
+		r.rejection = bySource
+		r.rejectedBySource = true
+	}
+}
+
 // lacksColumn reports whether a new column might get the rejected row accepted.
 func (r *inputRow) lacksColumn() bool {
 	return r.mayAddColumns && r.scanner.Need() != row.NoColumn
 }
 
-// pinID returns what tells a routed event's redelivery, or zero. For an event that only
-// dedupe_by recognises, that is its text, since two tables may use one id for different things.
+// pinID returns the id by which a routed event's redelivery is recognised, or zero. If only
+// dedupe_by identifies the event, that is a digest of its text, since two tables may use one
+// id for different things.
 func (r *inputRow) pinID() journal.RowID {
 	switch {
 	case r.eventID != journal.RowID{} || r.event == nil || len(r.scanner.ID()) == 0:
@@ -133,7 +144,7 @@ func (b *bodyReader) letter(r *inputRow, reason *row.Error) journal.Letter {
 	return newLetter(b.batch, r, reason, b.checker)
 }
 
-// perRowScanner holds the scanner of a reader that needs a new one for each row.
+// A perRowScanner holds the scanner of a reader that needs a new one for each row.
 type perRowScanner struct{ scanner *row.Scanner }
 
 func (s *perRowScanner) stop() error { //nolint:unparam // It is part of rowReader.
@@ -164,11 +175,7 @@ func (e *eventReader) next(r *inputRow) bool {
 		return false
 	}
 	event := &e.batch.Events[r.index]
-	text := event.Row
-	var refusal *row.Error
-	if event.Builder != nil {
-		text, refusal = event.Builder.Build(e.checker)
-	}
+	text, sourceRejection := event.build(e.checker)
 	r.meta = e.checker.MetaOf(e.meta, r.index)
 	switch {
 	case e.batch.Changes:
@@ -181,11 +188,7 @@ func (e *eventReader) next(r *inputRow) bool {
 	r.scanner = e.scanner
 	r.event = event
 	r.eventID = journal.NewRowID([]byte(event.ID))
-	r.rejection = e.scanner.Rejection()
-	if refusal != nil && !e.scanner.Filtered() {
-		r.rejection = refusal
-		r.rejectedBySource = true
-	}
+	r.setRejection(sourceRejection)
 	r.mayAddColumns = e.batch.Changes && !r.rejectedBySource
 	return true
 }
@@ -193,12 +196,16 @@ func (e *eventReader) next(r *inputRow) bool {
 func (e *eventReader) letter(r *inputRow, reason *row.Error) journal.Letter {
 	letter := newLetter(e.batch, r, reason, e.checker)
 	if masks := e.batch.Events[r.index].masks; masks != nil {
-		letter.Masks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(letter.Masks, masks))))
+		letter.Masks = mergeMasks(letter.Masks, masks)
 	}
 	if r.rejectedBySource && len(letter.Masks) == 0 { // A raw event cannot be masked.
 		letter.Row = bytes.Clone(e.batch.Events[r.index].Builder.Raw())
 	}
 	return letter
+}
+
+func mergeMasks(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func newLetter(b *Batch, r *inputRow, reason *row.Error, checker *row.Checker) journal.Letter {

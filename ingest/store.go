@@ -10,21 +10,26 @@ import (
 	"github.com/snowgate/snowgate/internal/problem"
 	"github.com/snowgate/snowgate/internal/quarantine"
 	"github.com/snowgate/snowgate/internal/status"
+	"github.com/snowgate/snowgate/internal/table"
 )
 
-// A batch whose ids race with others' gets some attempts, and then more for a while: of
-// many that overlap, only one wins each time.
+// Of batches that bring the same row ids at once, only one wins each attempt. The others try
+// again until both these bounds have passed.
 const (
 	minStoreAttempts = 8
 	storeRaceTimeout = 5 * time.Second
 )
 
-// A storedBatch is the journal's answer, and the tickets of earlier rows that the
-// batch repeats, which its reply must wait for too.
+// A storedBatch is the journal's answer to a batch.
 type storedBatch struct {
 	journal.AppendResult
+	// otherTickets are those of other rows that the reply must wait for: the first copies
+	// of the batch's duplicates, and its bad rows in the quarantine.
 	otherTickets []journal.Ticket
 }
+
+// isRepeat reports whether the whole batch was stored before, under its key or offset.
+func (s *storedBatch) isRepeat() bool { return s.KnownKey || s.KnownOffset }
 
 // tickets returns those of all rows that the reply waits for.
 func (s *storedBatch) tickets() []journal.Ticket {
@@ -37,17 +42,17 @@ func (s *storedBatch) tickets() []journal.Ticket {
 // Store appends the good rows to the journal, keeps the bad ones, and frees the batch's body.
 // For a dry run it only finds the duplicates.
 func (b *Checked) Store(ctx context.Context) (_ Pending, err error) {
-	g, batch, view := b.gateway, b.batch, b.View
+	g, batch := b.gateway, b.batch
 	bytes := batch.size()
 	batch.Body.Free()
 
 	// Refuse the batch if it cannot be stored as a whole.
-	if batch.SourceTable != "" && !view.Draft {
+	if batch.SourceTable != "" && !b.View.Draft {
 		if err := g.opts.ChangeLogs.Claim(ctx, b.Table, batch.SourceTable); err != nil {
 			return Pending{}, err
 		}
 	}
-	pending := g.NewPending(batch, view, journal.AppendResult{})
+	pending := g.NewPending(batch, b.View, journal.AppendResult{})
 	pending.sent, pending.siblings = b.Verdicts.Sent(), b.siblings
 	if batch.DryRun {
 		pending.stored, err = g.dryRun(ctx, b)
@@ -69,7 +74,8 @@ func (b *Checked) Store(ctx context.Context) (_ Pending, err error) {
 		return Pending{}, err
 	}
 	g.countLettersOverLimit(ctx, b, &pending.stored)
-	b.observeAndKeepOrder(pending.Result(), bytes)
+	g.observeStored(b, &pending.stored, bytes)
+	b.awaitOrderSpan()
 	return pending, nil
 }
 
@@ -78,38 +84,47 @@ func (b *Checked) MarkStored() {
 	if b.Verdicts.Accepted > 0 {
 		b.gateway.opts.Latest.RowsStored(b.View)
 	}
-	b.observeAndKeepOrder(&journal.AppendResult{BatchID: b.BatchID, Verdicts: b.Verdicts}, b.batch.size())
+	stored := b.resultWithoutTicket()
+	b.gateway.observeStored(b, &stored, b.batch.size())
+	b.awaitOrderSpan()
 }
 
-// observeAndKeepOrder returns once the producer's next batch would sort after this one.
-func (b *Checked) observeAndKeepOrder(stored *journal.AppendResult, bytes int) {
-	b.gateway.observeStored(b, stored, bytes)
+// resultWithoutTicket returns the verdicts as the answer to a batch that the journal has not seen.
+func (b *Checked) resultWithoutTicket() storedBatch {
+	return storedBatch{AppendResult: journal.AppendResult{BatchID: b.BatchID, Verdicts: b.Verdicts}}
+}
+
+// awaitOrderSpan returns once the producer's next batch would sort after this one by _RECEIVED_AT.
+func (b *Checked) awaitOrderSpan() {
 	if span := b.View.Checker.OrderSpan(b.Verdicts.Sent()); span > 0 {
 		time.Sleep(span - time.Since(b.ReceivedAt))
 	}
 }
 
 // observeStored tells the observer of a batch's verdicts, unless it has heard them.
-func (g *Gateway) observeStored(checked *Checked, stored *journal.AppendResult, bytes int) {
-	if stored.KnownKey || stored.KnownOffset || stored.Verdicts.Sent() == 0 {
+func (g *Gateway) observeStored(checked *Checked, stored *storedBatch, bytes int) {
+	if stored.isRepeat() || stored.Verdicts.Sent() == 0 {
 		return
 	}
 	g.opts.Observer.BatchStored(checked.Table, checked.Origin, stored.Verdicts, bytes)
 	checked.sample.Send(stored.BatchID, &stored.Verdicts)
 	if stored.LettersLost {
-		g.opts.Observer.LettersLost(checked.Table, len(checked.Letters))
-		g.opts.Incidents.Add(checked.Table, status.LettersNotKept, int64(len(checked.Letters)))
+		g.observeLettersLost(checked.Table, len(checked.Letters))
 	}
+}
+
+func (g *Gateway) observeLettersLost(name table.Name, n int) {
+	g.opts.Observer.LettersLost(name, n)
+	g.opts.Incidents.Add(name, status.LettersNotKept, int64(n))
 }
 
 // countLettersOverLimit counts the rejected rows of a stored batch that were too many to keep.
 func (g *Gateway) countLettersOverLimit(ctx context.Context, checked *Checked, stored *storedBatch) {
 	n := checked.overLetterLimit
-	if n == 0 || stored.KnownKey || stored.KnownOffset {
+	if n == 0 || stored.isRepeat() {
 		return
 	}
-	g.opts.Observer.LettersLost(checked.Table, n)
-	g.opts.Incidents.Add(checked.Table, status.LettersNotKept, int64(n))
+	g.observeLettersLost(checked.Table, n)
 	_ = g.opts.Letters.CountNotKept(ctx, checked.Table, n) // The receipt and the metric have them all the same.
 }
 
@@ -157,5 +172,5 @@ func (g *Gateway) dryRun(ctx context.Context, b *Checked) (storedBatch, error) {
 		return storedBatch{AppendResult: *known.Repeat}, nil
 	}
 	b.DropDuplicates(known.Indexes)
-	return storedBatch{AppendResult: journal.AppendResult{BatchID: b.BatchID, Verdicts: b.Verdicts}}, nil
+	return b.resultWithoutTicket(), nil
 }

@@ -29,7 +29,7 @@ type Settings struct {
 	Rules row.Rules
 }
 
-// CatchAll returns the table that keeps rows which reach no other.
+// CatchAll returns the table that keeps rows which reach no other. Unlike Default, it is never zero.
 func (s *Settings) CatchAll() table.Name {
 	if s.Default == (table.Name{}) {
 		return s.Template.Unknown()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/snowgate/snowgate/ingest"
@@ -69,7 +68,7 @@ func (q *routing) partsOf(groups []*changelog.Group) (parts []*part) {
 			event := ingest.Event{Row: change.Row, ID: change.ID, Declared: change.Declared, Builder: change}
 			p.events = append(p.events, Event{Event: event, Table: g.Log, Index: change.Index})
 		}
-		slices.SortStableFunc(p.events, func(a, b Event) int { return cmp.Compare(a.Index, b.Index) })
+		sortByIndex(p.events)
 	}
 	return parts
 }

@@ -1,7 +1,6 @@
 package router
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -10,9 +9,8 @@ import (
 	"github.com/snowgate/snowgate/internal/table"
 )
 
-// An event whose table cannot be had is diverted to its fallback.
-
-// checkOrDivert is the first check of a part that is no fallback.
+// checkOrDivert is the first check of a part that is no fallback. Events that cannot have
+// the part's table are diverted to their fallbacks.
 func (q *routing) checkOrDivert(ctx context.Context, p *part) {
 	defer q.firstChecks.Done()
 	canFallBack := q.Route != nil && len(p.events) > 0 && p.events[0].Fallback != nil
@@ -25,8 +23,8 @@ func (q *routing) checkOrDivert(ctx context.Context, p *part) {
 	}
 }
 
-// divertRedelivered diverts the events that the route's catch-all table has, where they are duplicates.
-// Those that it took before its source had a route have no pin.
+// divertRedelivered sends the events that the route's catch-all table already has back there,
+// where they count as duplicates. No pin covers those that it took before there was a route.
 func (q *routing) divertRedelivered(ctx context.Context, p *part) error {
 	known, err := q.opts.Journal.Lookup(ctx, q.lookupRequest(q.Route.CatchAll(), p.events))
 	if err != nil || len(known.Indexes) == 0 {
@@ -112,5 +110,5 @@ func (q *routing) takeFallbacks(p *part) {
 		}
 	}
 	p.events = append(slices.DeleteFunc(p.events, func(e Event) bool { return replaced[e.Index] }), taken...)
-	slices.SortStableFunc(p.events, func(a, b Event) int { return cmp.Compare(a.Index, b.Index) })
+	sortByIndex(p.events)
 }

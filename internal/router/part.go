@@ -13,7 +13,7 @@ import (
 type part struct {
 	table table.Name // zero for the rows that name none
 	batch ingest.Batch
-	ctx   context.Context // ends when its waits must
+	ctx   context.Context // ends when the part may wait no longer
 	leave func()          // ends its admission; may be nil
 
 	// Its rows are spans of the body, or else events.
@@ -28,7 +28,7 @@ type part struct {
 	filtered       int     // of them, by its table's drop_if
 
 	checked *ingest.Checked // nil until its rows have verdicts
-	refusal *row.Error      // why its rows cannot have their table
+	refusal *row.Error      // why its rows cannot have their table; a keyed retry may leave it blank
 	cause   error           // of refusal, if it is about the table itself
 	pending *ingest.Pending // nil until it is stored; that of its letters, if it has a refusal
 	receipt *ingest.Receipt
@@ -112,7 +112,8 @@ func (q *routing) checkRows(ctx context.Context, p *part) {
 	q.refuseIfNoTable(p)
 }
 
-// refuseIfNoTable turns the lasting lack of a table into the verdict on the part's rows.
+// refuseIfNoTable turns the part's error into its refusal, if that says that it cannot have
+// its table and a retry would not help.
 func (q *routing) refuseIfNoTable(p *part) {
 	if p.err == nil {
 		return

@@ -5,8 +5,10 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 
 	"github.com/snowgate/snowgate/ingest"
 	"github.com/snowgate/snowgate/internal/budget"
@@ -59,7 +61,8 @@ type Request struct {
 
 	// Covers reports whether the origin may write to a table. Nil covers all.
 	Covers func(table.Name) bool
-	// Admit, unless nil, is how Ingest asks for leave to wait on a table.
+	// Admit, unless nil, counts the request among those that wait on a table, until leave
+	// is called. Its context ends if there are too many of them.
 	Admit func(context.Context, table.Name) (_ context.Context, leave func())
 }
 
@@ -72,6 +75,10 @@ type Event struct {
 	// then replaces any row that the event has for the same table. Without one, such a
 	// table fails the request. Its own Index and Fallback are not used.
 	Fallback *Event
+}
+
+func sortByIndex(events []Event) {
+	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Index, b.Index) })
 }
 
 // Ingest is Gateway.Ingest for all the tables at once. If one fails, the others are stored

@@ -85,7 +85,7 @@ func (q *routing) submit(ctx context.Context) error {
 	return q.outcome()
 }
 
-// begin does what holds for the whole request.
+// begin takes the steps that are for the whole request: it looks up the key, and spends the quota.
 func (q *routing) begin(ctx context.Context) (err error) {
 	if q.opts.Gateway.Draining() {
 		return problem.ShuttingDown()
@@ -149,7 +149,8 @@ func (q *routing) isAborted() bool {
 	return q.OnError == ingest.Abort && slices.ContainsFunc(q.parts, func(p *part) bool { return p.isChecked() && p.checked.Verdicts.Rejected > 0 })
 }
 
-// refuseTablesOverLimit refuses the new tables that fit under limits.max_tables only one at a time.
+// refuseTablesOverLimit refuses the new tables that together would exceed limits.max_tables. Each
+// part's check has counted only its own.
 func (q *routing) refuseTablesOverLimit(ctx context.Context) {
 	var planned []table.Name
 	for _, p := range q.parts {
@@ -208,7 +209,7 @@ func (q *routing) noteHealth(p *part) {
 	case p.err != nil:
 		incidents.BatchRefused(p.table, p.err)
 	case p.pending == nil:
-	case p.pending.Result().Verdicts.AllRejected() && len(p.pending.Result().Verdicts.Errors) == 0: // for another table's row
+	case p.pending.Result().Verdicts.AllRejected() && len(p.pending.Result().Verdicts.Errors) == 0: // It was aborted for another table's row.
 	default:
 		incidents.BatchStored(p.table, &p.pending.Result().Verdicts)
 	}

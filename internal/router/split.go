@@ -51,7 +51,8 @@ func (q *routing) noteRefusal(err error) {
 	}
 }
 
-// checkCatchAll refuses a sender that reads no receipt, unless its odd rows have a place.
+// checkCatchAll refuses a sender that reads no receipt, unless it may write to the
+// table that keeps the rows without one.
 func (q *routing) checkCatchAll() error {
 	if q.Route == nil || q.OnError != ingest.DeadLetter || q.covers(q.Route.CatchAll()) {
 		return nil
@@ -149,8 +150,8 @@ func (q *routing) splitBody(maxRows int) error {
 	return nil
 }
 
-// routeEvents gives the route's catch-all table to each event that has, or turns out to have, no
-// other table. Its sender could do nothing about a row error.
+// routeEvents gives the route's catch-all table to each event that has, or turns out to have,
+// no other table. Its sender could do nothing about a row error.
 func (q *routing) routeEvents() []Event {
 	catchAll := q.Route.CatchAll()
 	routed := make([]Event, len(q.Events))

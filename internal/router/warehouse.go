@@ -1,11 +1,9 @@
 package router
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/snowgate/snowgate/ingest"
@@ -17,9 +15,9 @@ import (
 	"github.com/snowgate/snowgate/internal/table"
 )
 
-// A placement gives the events of one request their rows in a warehouse layout. Each has
-// a standard table, and one in tracks may also have a table that is named after it. An event
-// that cannot have one of these is kept whole in tracks.
+// A placement gives the events of one request their rows in Segment's warehouse layout. Each
+// event has a standard table. If that is TRACKS, it may also have a table that is named after
+// it. An event that cannot have its table is kept whole in TRACKS.
 type placement struct {
 	*Router
 	settings *schema.Settings
@@ -49,7 +47,8 @@ type eventTable struct {
 	*tableRules
 }
 
-// tableRules are a table's filters and masks, apart. Either is nil if it has none.
+// tableRules have one checker for a table's filters, and one for its masks.
+// Either is nil if it has none.
 type tableRules struct{ filters, masks *row.Checker }
 
 // IngestWarehouse is Ingest for b.Events, which placer sends to tracks and the tables beside it.
@@ -65,7 +64,7 @@ func (r *Router) IngestWarehouse(ctx context.Context, b *Request, tracks table.N
 	listErr := p.pickTables(ctx)
 	p.routeNamed()
 	// A table's rows stay in the order of their events, which breaks ties between them.
-	slices.SortStableFunc(p.routed, func(a, b Event) int { return cmp.Compare(a.Index, b.Index) })
+	sortByIndex(p.routed)
 
 	b.Events, b.Routed = nil, p.routed
 	q := r.newRouting(b)
@@ -93,7 +92,7 @@ func (r *Router) IngestWarehouse(ctx context.Context, b *Request, tracks table.N
 	return receipt, nil
 }
 
-// prepareTracks makes tracks while the events' own tables are made. Its rows wait for those,
+// prepareTracks creates TRACKS while the events' own tables are made. Its rows wait for those,
 // and a sender may not wait for one after the other. A failure shows again with the rows.
 func (r *Router) prepareTracks(ctx context.Context, origin string, tracks table.Name, named []namedEvent) {
 	if _, err := r.opts.Schemas.Get(ctx, origin, tracks); !errors.Is(err, schema.ErrNoTable) {
@@ -134,7 +133,7 @@ func (p *placement) place(events []ingest.Event) {
 	}
 }
 
-// placeNamed lets tracks see no more of an event than its own table does.
+// placeNamed lets TRACKS see no more of an event than its own table does.
 func (p *placement) placeNamed(e Event, own table.Name) {
 	t := p.tableOf(own)
 	e.Table = own
@@ -220,8 +219,8 @@ func (p *placement) journalHasEventTable(ctx context.Context, name table.Name) b
 	return err == nil && p.settings.TableWith(name, columns).MaxEventTables > 0
 }
 
-// routeNamed follows pickTables. The filters of another's table were not written for events,
-// so they drop none.
+// routeNamed follows pickTables. If an event's name belongs to an unrelated table, that
+// table's filters were not written for it, and do not drop it.
 func (p *placement) routeNamed() {
 	for i := range p.named {
 		e := p.named[i]
@@ -243,7 +242,7 @@ func (p *placement) routeNamed() {
 }
 
 // lacksEventTable reports whether a part is for the table of an event's name, and none is
-// known. Its sender may give up before there is one, so tracks keeps those events whole.
+// known. Its sender may give up before there is one, so TRACKS keeps those events whole.
 func (q *routing) lacksEventTable(p *part) bool {
 	return p.mayLackTable && q.opts.Schemas.Peek(p.table) == nil
 }
