@@ -289,6 +289,16 @@ func TestFixOfAStoredRowIsMaskedInItsFlatColumns(t *testing.T) {
 	}
 }
 
+func TestFixOfAStoredRowIsMaskedWhereItNestsAFlatKey(t *testing.T) {
+	c := row.NewChecker(schemaOf("USER VARIANT, _EXTRA VARIANT"), flattening(1, row.Overflow, columnRules{"user_email": {Mask: "redact"}}))
+	for _, form := range []string{`{"USER":{"email":%s}}`, `{"_EXTRA":{"user":{"email":%s}}}`} {
+		s := c.ForCanonical().Rescan(fmt.Appendf(nil, form, `"ann"`), testMeta(), c.Masks(), []byte("{}"))
+		if got, want := outcome(t, s), fmt.Sprintf(form, hidden); got != want {
+			t.Errorf("the fix gives %s, want %s", got, want)
+		}
+	}
+}
+
 func TestNoValueVanishesInATableThatEvolves(t *testing.T) {
 	keys := []string{"a", "b", "A", "a_b", "aB", "b_a", "ab", "_a", "_", "", strings.Repeat("k", 200)}
 	rapid.Check(t, func(r *rapid.T) {

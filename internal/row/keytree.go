@@ -49,8 +49,9 @@ func (w *writer) rootKey() *keyNode {
 	if table := w.matchTable(); w.keyTree.table != table {
 		w.masker.pathMatches.start(table, table.starts)
 		root := w.newKeyNode(0, w.masker.pathMatches.active)
-		// Those know a value by more than the keys that lead to it.
-		root.isOpen = root.isOpen && !w.flattens() && !w.hasLayout()
+		// Under flatten or a layout, a mask also finds a value by the name of its column. That
+		// holds for a canonical row too, which is not flattened again.
+		root.isOpen = root.isOpen && w.checker.rules.Flatten == 0 && !w.hasLayout()
 		w.keyTree = keyTree{table: table, root: root}
 	}
 	return w.keyTree.root
