@@ -289,8 +289,10 @@ func TestMasksLeaveTheOrderOfAChangeLog(t *testing.T) {
 		t.Errorf("got the warnings %q", warnings)
 	}
 	const change = `{"_OP":"c","_OFFSET":"1","_DELETED":false,"V":{"_OFFSET":#}}`
-	wantShaped(t, columns, redacting("**"), testMeta(), map[string]string{
-		strings.ReplaceAll(change, "#", "2"): strings.ReplaceAll(change, "#", hidden),
-	})
+	for _, path := range []string{"**", "**.*_offset"} {
+		wantShaped(t, columns, redacting(path), testMeta(), map[string]string{
+			strings.ReplaceAll(change, "#", "2"): strings.ReplaceAll(change, "#", hidden),
+		})
+	}
 	wantShaped(t, "_OFFSET VARCHAR", redacting("**"), testMeta(), map[string]string{`{"_OFFSET":"1"}`: `{"_OFFSET":` + hidden + `}`})
 }
