@@ -56,6 +56,13 @@ func (l *Letters) Lines() (lines []string) {
 	return lines
 }
 
+// All returns the letters.
+func (l *Letters) All() []journal.Letter {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.letters)
+}
+
 // OnlyRecords counts the letters that would move to the quarantine when they expire.
 func (l *Letters) OnlyRecords() (n int) {
 	l.mu.Lock()

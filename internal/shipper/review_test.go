@@ -1,11 +1,14 @@
 package shipper_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/snowgate/snowgate/ingest"
 	"github.com/snowgate/snowgate/internal/coretest"
+	"github.com/snowgate/snowgate/internal/shipper"
 	"github.com/snowgate/snowgate/internal/table"
 )
 
@@ -47,4 +50,40 @@ func TestARowThatLacksANewFieldIsFoundToBeTheRefusedOne(t *testing.T) {
 		r.Equal("drain", r.Close(time.Minute), nil)
 		r.Equal("letters", letters.Lines(), []string{`{"ID":1,"V":{"a":null}} type_mismatch false`})
 	}, letters.Install)
+}
+
+// The memory journal joins the small batches of a backlog, whoever sent them.
+func TestLettersFromABacklogNameTheirOwnBatchesAndOrigins(t *testing.T) {
+	for name, fail := range map[string]func(*coretest.Rig){
+		"refused rows": func(r *coretest.Rig) {
+			r.Locked(func() {
+				r.Errors = coretest.ErrorTable{Logging: true, Refuses: func(row string) bool { return strings.Contains(row, "NOTE") }}
+			})
+		},
+		"a dropped column": func(r *coretest.Rig) { setColumns(r, "ID") },
+	} {
+		letters := &coretest.Letters{}
+		coretest.RunCase(t, name, func(r *coretest.Rig) {
+			r.Inject("open", -1, coretest.ChannelError(shipper.Retry))
+			var want, got []string
+			for id := range 300 {
+				body, origin := coretest.Rows(id), fmt.Sprint("origin", id%2)
+				if id%101 != 50 {
+					r.Post(body, ingest.Batch{Origin: origin, Ack: ingest.AckBuffered})
+					continue
+				}
+				bad := fmt.Sprintf(`{"NOTE":"%d"}`, id)
+				receipt := r.Post(body+bad, ingest.Batch{Origin: origin, Ack: ingest.AckBuffered})
+				want = append(want, fmt.Sprintln(bad, receipt.BatchID, origin))
+			}
+			fail(r)
+			r.ClearFaults()
+			r.Equal("drain", r.Close(time.Hour), nil)
+			for _, letter := range letters.All() {
+				got = append(got, fmt.Sprintln(string(letter.Row), letter.BatchID, letter.Origin))
+			}
+			r.Equal("letters", got, want)
+			r.Equal("memory in use", r.Budget.Used(), 0)
+		}, letters.Install)
+	}
 }
