@@ -14,10 +14,6 @@ import (
 // maxTransientEntry is the largest buffer that the budget recycles.
 const maxTransientEntry = 1 << 20
 
-// Masks, padded numbers and metadata columns make a body's rows larger, mostly all alike. So
-// the first row's growth is expected of the others, up to this factor.
-const maxExpectedGrowth = 2
-
 // An entryWriter counts the rows that pass, and gathers the accepted ones into entries.
 type entryWriter struct {
 	batch     *Checked
@@ -38,10 +34,7 @@ type entryWriter struct {
 func (b *Batch) sizeHint() int {
 	const metadata = 160
 	size := b.bodySize() / 8 * 9
-	switch {
-	case b.Events == nil:
-		return b.bodySize() / 16 * 17
-	case b.isPulled():
+	if b.isPulled() {
 		return size
 	}
 	ofEvents := 0
@@ -83,9 +76,20 @@ func (w *entryWriter) add(r *inputRow) (accepted bool, err error) {
 		return true, nil
 	}
 	if verdicts.Accepted == 1 && w.batch.batch.Events == nil {
-		w.sizeHint = int(float64(w.sizeHint) * min(r.scanner.Growth(), maxExpectedGrowth))
+		w.expectGrowth(r.scanner.Growth())
 	}
 	return true, w.write(r.scanner.Row(), &r.meta)
+}
+
+// expectGrowth sizes a body's rows by the growth of the first. Masks, padded numbers and
+// metadata columns mostly change them all alike. A wrong guess costs a few times the body,
+// so none is made where that could exceed the budget.
+func (w *entryWriter) expectGrowth(factor float64) {
+	const maxFactor, headroom = 2, 8
+	size := w.batch.batch.bodySize()
+	if size <= w.batch.reservation.Limit()/headroom {
+		w.sizeHint = int(float64(size/16*17) * min(factor, maxFactor))
+	}
 }
 
 func (w *entryWriter) addID(id journal.RowID) error {

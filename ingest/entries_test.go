@@ -12,6 +12,7 @@ import (
 	"github.com/snowgate/snowgate/internal/journal"
 	"github.com/snowgate/snowgate/internal/journal/memory"
 	"github.com/snowgate/snowgate/internal/problem"
+	"github.com/snowgate/snowgate/internal/row"
 	"github.com/snowgate/snowgate/internal/shipper"
 )
 
@@ -105,4 +106,17 @@ func TestMemoryJournalHasNothingFreeWhenItRefuses(t *testing.T) {
 		lanes = memory.New(r.Budget, "test")
 		r.Options.Journal = lanes
 	})
+}
+
+func TestAnOddFirstRowMakesNoBatchTooLarge(t *testing.T) {
+	for name, first := range map[string]string{
+		"it grows":   "{}",
+		"it shrinks": "{" + strings.Repeat(" ", 1000) + "}",
+	} {
+		coretest.RunCase(t, name, func(r *coretest.Rig) {
+			r.AddColumn(row.MetadataColumns()[1])
+			_, err := r.Try(first+"\n"+strings.Repeat(coretest.LargeRow(1000), 400), ingest.Batch{})
+			r.Equal("error", err, nil)
+		}, func(r *coretest.Rig) { r.Budget = budget.New(1 << 20) })
+	}
 }

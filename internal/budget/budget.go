@@ -81,6 +81,9 @@ func (b *Budget) Unverified(makeRoom func() bool) *Reservation {
 // Bytes returns how much is reserved.
 func (r *Reservation) Bytes() int { return r.bytes }
 
+// Limit returns the most that can ever be reserved.
+func (r *Reservation) Limit() int { return r.budget.limit }
+
 // Assign moves what the reservation has to a table, such as once its sender is verified.
 func (r *Reservation) Assign(name table.Name) {
 	if r.table == name {
