@@ -4,7 +4,7 @@ actions:
   # An optional field is a pointer only where its zero value means something.
   - target: $.components.schemas.RowError.properties['line','column','dead_letter_id']
     update: &plain {x-go-type-skip-optional-pointer: true}
-  - target: $.components.schemas['Receipt','TableReceipt'].properties.status_url
+  - target: $.components.schemas.Receipt.properties.status_url
     update: *plain
   - target: $.components.schemas.ReplayError.properties.column
     update: *plain
