@@ -24,20 +24,20 @@ type admission struct {
 	tables map[table.Name]*list.List // of *wait, oldest first; none is empty
 }
 
-// A waiter is a request, for as long as any of its waits counts.
+// A waiter is a request, for as long as any of its waits is active.
 type waiter struct {
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	since    time.Time
-	waits    []*wait
-	counting int
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	since  time.Time
+	waits  []*wait
+	active int // of waits: those that have not ended
 }
 
 // A wait is that of a request on one table.
 type wait struct {
 	*waiter
 	table   table.Name
-	among   *list.List    // the table's
+	queue   *list.List    // of the table's waits
 	element *list.Element // nil once it has ended
 }
 
@@ -64,12 +64,12 @@ func (req *RequestState) AdmitEach() func(context.Context, table.Name) (_ contex
 func (a *admission) enter(ctx context.Context, name table.Name, request *waiter) (context.Context, func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.makeRoom(name, request.counting > 0) {
+	if !a.makeRoom(name, request.active > 0) {
 		refused, cancel := context.WithCancelCause(ctx)
 		cancel(errTooManyWaiting())
 		return refused, func() {}
 	}
-	if request.counting == 0 {
+	if request.active == 0 {
 		request.ctx, request.cancel = context.WithCancelCause(ctx)
 		request.since = time.Now()
 		a.total++
@@ -115,27 +115,27 @@ func (a *admission) makeRoom(name table.Name, counted bool) bool {
 }
 
 func (a *admission) add(w *wait) {
-	w.among = a.tables[w.table]
-	if w.among == nil {
-		w.among = list.New()
-		a.tables[w.table] = w.among
+	w.queue = a.tables[w.table]
+	if w.queue == nil {
+		w.queue = list.New()
+		a.tables[w.table] = w.queue
 	}
-	w.element = w.among.PushBack(w)
+	w.element = w.queue.PushBack(w)
 	w.waits = append(w.waits, w)
-	w.counting++
+	w.active++
 }
 
 func (a *admission) remove(w *wait) {
 	if w.element == nil {
 		return
 	}
-	w.among.Remove(w.element)
-	if w.among.Len() == 0 {
+	w.queue.Remove(w.element)
+	if w.queue.Len() == 0 {
 		delete(a.tables, w.table)
 	}
 	w.element = nil
-	w.counting--
-	if w.counting == 0 {
+	w.active--
+	if w.active == 0 {
 		w.cancel(nil)
 		a.total--
 	}

@@ -7,7 +7,7 @@ import "github.com/snowgate/snowgate/internal/jsonwalk"
 type outline struct {
 	top     []keyedValue // the row's members; none if it has too many keys, or an odd one
 	reached []keyedValue // the values that masks must look at, in order
-	members int          // that the pass has come by
+	members int          // seen so far, at any depth
 }
 
 // maxOutline bounds the memory for a row with very many keys.
@@ -44,14 +44,14 @@ func (w *writer) outlineRow(start int) (end int, want string) {
 	o, root := &w.outline, w.rootKey()
 	o.reset()
 	end = w.outlineObject(w.in[start:], 0, root)
+	wholeRow := keyedValue{0, root}
 	if end == stop {
 		o.reset()
-	}
-	if end == stop || !root.isOpen {
-		o.reached = append(o.reached, keyedValue{0, root})
-	}
-	if end == stop {
+		o.reached = append(o.reached, wholeRow)
 		return w.Skip(w.in, start)
+	}
+	if !root.isOpen {
+		o.reached = append(o.reached, wholeRow)
 	}
 	return start + end, ""
 }

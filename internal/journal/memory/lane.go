@@ -15,7 +15,7 @@ import (
 // A lane is guarded by its journal's mutex.
 type lane struct {
 	journal *Journal
-	group   *tableLanes // that it is one of
+	group   *tableLanes // all the lanes of its table
 	table   table.Name
 	number  int
 	channel string
