@@ -2,6 +2,7 @@ package sink_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -86,5 +87,25 @@ func TestABadRecordForATableBeyondTheCapGoesToItsRoutesCatchAll(t *testing.T) {
 		r.TableSettings.Create = true
 		r.TableSettings.Rules.UnknownFields = row.Evolve
 		r.Options.Settings.MaxTables = 2
+	})
+}
+
+func TestABadRecordOfATableThatExistsNeverGoesToItsRoutesHome(t *testing.T) {
+	coretest.Run(t, func(r *coretest.Rig) {
+		coretest.AddTable(r, "ORDERS")
+		coretest.AddTable(r, "ORDERS_QUARANTINE") // An ordinary table, so ORDERS has no quarantine.
+		ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
+		defer cancel()
+		w := r.Sink(sink.Destination{Route: coretest.ByNote(r, "{value}", coretest.DefaultEvents)}).Open(source.Partition{Name: "p0"})
+		defer w.Close()
+		err := w.Write(ctx, &source.Batch{Records: []source.Record{{Row: []byte(`{"note":"orders","id":"bad"}`)}}})
+		if !errors.Is(err, context.DeadlineExceeded) {
+			r.Errorf("got %v, want the partition to pause", err)
+		}
+		r.Equal("the home's quarantine", quarantined(r), []string(nil))
+	}, coretest.WithQuarantine, func(r *coretest.Rig) {
+		// ORDERS lacks this column, so the record is checked against a draft.
+		r.TableSettings.Rules.Columns = map[string]row.ColumnRules{"plan": {From: "user.plan"}}
+		r.TableSettings.Rules.UnknownFields = row.Evolve
 	})
 }
