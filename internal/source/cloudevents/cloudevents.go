@@ -22,7 +22,7 @@ import (
 
 // cloudEvents speaks the HTTP binding of CloudEvents 1.0, in its three modes.
 type cloudEvents struct {
-	secrets []string
+	secrets eventrow.Secrets
 	origins []string // that the handshake agrees to; none means any
 	verify  func(*source.Request) error
 }
@@ -38,7 +38,7 @@ func New(s source.Settings) (source.Source, error) {
 			return nil, source.BadSetting("origins", "%q is not the name that a sender gives in its handshake; use a host alone, such as eventgrid.azure.net", origin)
 		}
 	}
-	return &cloudEvents{secrets: s.Secrets, origins: s.Origins, verify: verify}, nil
+	return &cloudEvents{secrets: eventrow.NewSecrets(s.Secrets), origins: s.Origins, verify: verify}, nil
 }
 
 func (c *cloudEvents) Columns() table.Schema {

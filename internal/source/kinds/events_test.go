@@ -97,6 +97,23 @@ func TestEchoedSecretReachesNoRow(t *testing.T) {
 	sourcetest.WantColumns(t, sourcetest.Only(t, sourcetest.Receive(t, sourcetest.Build(t, source.Settings{Type: "token", Secrets: []string{"test"}}), r)), "PAYLOAD", `{"a":"test"}`)
 }
 
+func TestEscapedSecretReachesNoRow(t *testing.T) {
+	const secret = "/k3Jx9fQ+Zr8mW2 pL7é%="
+	src := sourcetest.Build(t, source.Settings{Type: "token", Secrets: []string{secret}})
+	for _, c := range []struct{ sender, media, body, want string }{
+		{"PHP", "application/json", `{"a":"\/k3Jx9fQ+Zr8mW2 pL7\u00e9%="}`, `{"a":"[secret]"}`},
+		{".NET", "application/json", `{"a":"/k3Jx9fQ\u002BZr8mW2 pL7\u00E9%="}`, `{"a":"[secret]"}`},
+		{"a form", "application/x-www-form-urlencoded", `a=%2Fk3Jx9fQ%2BZr8mW2+pL7%C3%A9%25%3D&b=1`, `{"a":"[secret]","b":"1"}`},
+		{"a URL", "application/json", `{"a":"?token=%2fk3Jx9fQ%2bZr8mW2%20pL7%c3%a9%25%3d"}`, `{"a":"?token=[secret]"}`},
+		{"other text", "application/json", `{"a":"/k3Jx9fQ-Zr8mW2 pL7é%="}`, `{"a":"/k3Jx9fQ-Zr8mW2 pL7é%="}`},
+	} {
+		t.Run(c.sender, func(t *testing.T) {
+			r := sourcetest.Post(c.body, "Authorization", "Bearer "+secret, "Content-Type", c.media)
+			sourcetest.WantColumns(t, sourcetest.Only(t, sourcetest.Receive(t, src, r)), "PAYLOAD", c.want)
+		})
+	}
+}
+
 func TestRowsAreChargedForAndARefusalStopsThem(t *testing.T) {
 	full := errors.New("no memory")
 	sourcetest.ForEachSender(t, func(t *testing.T, s sourcetest.Sender) {

@@ -24,7 +24,7 @@ import (
 
 // segment speaks Segment's HTTP tracking API.
 type segment struct {
-	writeKeys []string
+	writeKeys eventrow.Secrets
 	keys      auth.Tokens
 	origins   []string
 	address   *url.URL // nil unless the settings give it
@@ -41,7 +41,7 @@ func New(s source.Settings) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	src := &segment{writeKeys: s.WriteKeys, keys: auth.NewTokens(s.WriteKeys), clientIP: s.ClientIP, placer: placer}
+	src := &segment{writeKeys: eventrow.NewSecrets(s.WriteKeys), keys: auth.NewTokens(s.WriteKeys), clientIP: s.ClientIP, placer: placer}
 	if s.URL != "" {
 		address, err := parseURL(s.URL)
 		if err != nil {
@@ -106,7 +106,7 @@ func (s *segment) removeKeys(r *source.Request, parts ...*[]byte) error {
 		if bytes.Contains(text, []byte("writeKey")) || bytes.Contains(text, []byte(`\u`)) {
 			text = jsonwalk.Without(text, func(key []byte, _ int) bool { return jsonwalk.KeyIs(key, "writeKey") })
 		}
-		hidden, err := eventrow.HideSecrets(r, text, s.writeKeys)
+		hidden, err := s.writeKeys.Hide(r, text)
 		if err != nil {
 			return err
 		}

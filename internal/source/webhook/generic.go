@@ -12,6 +12,7 @@ import (
 	"github.com/snowgate/snowgate/internal/jsonwalk"
 	"github.com/snowgate/snowgate/internal/source"
 	"github.com/snowgate/snowgate/internal/source/internal/auth"
+	"github.com/snowgate/snowgate/internal/source/internal/eventrow"
 )
 
 // newGeneric builds the webhook of a tool that has no type of its own, and whose
@@ -42,7 +43,7 @@ func newGeneric(s source.Settings, verify func(*source.Request) error, headers .
 		return jsonwalk.TextAt(event, path...)
 	}
 	return &webhook{
-		secrets:    s.Secrets,
+		secrets:    eventrow.NewSecrets(s.Secrets),
 		headers:    headers,
 		verify:     verify,
 		read:       readAny,

@@ -24,7 +24,7 @@ func NewSlack(s source.Settings) (source.Source, error) {
 	const signatureHeader, timeHeader = "X-Slack-Signature", "X-Slack-Request-Timestamp"
 	maxAge := window{width: cmp.Or(s.Tolerance, 5*time.Minute)}
 	return &slack{webhook{
-		secrets:  s.Secrets,
+		secrets:  eventrow.NewSecrets(s.Secrets),
 		read:     readFormOr(eventrow.ReadForm),
 		redact:   slackRedactor(),
 		describe: describeSlack,

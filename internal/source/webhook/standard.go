@@ -11,6 +11,7 @@ import (
 	"github.com/snowgate/snowgate/internal/jsonwalk"
 	"github.com/snowgate/snowgate/internal/source"
 	"github.com/snowgate/snowgate/internal/source/internal/auth"
+	"github.com/snowgate/snowgate/internal/source/internal/eventrow"
 )
 
 // StandardKeys verify Standard Webhooks, which Svix sends under its own names.
@@ -27,7 +28,7 @@ func NewStandard(s source.Settings) (source.Source, error) {
 		return nil, err
 	}
 	return &webhook{
-		secrets: s.Secrets,
+		secrets: eventrow.NewSecrets(s.Secrets),
 		read:    readAny,
 		verify:  keys.Verify,
 		describe: func(r *source.Request, event []byte) eventInfo {

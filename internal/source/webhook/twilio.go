@@ -29,7 +29,7 @@ func NewTwilio(s source.Settings) (source.Source, error) {
 		return nil, err
 	}
 	return &webhook{
-		secrets: s.Secrets,
+		secrets: eventrow.NewSecrets(s.Secrets),
 		headers: []string{twilioHeader},
 		verify:  func(r *source.Request) error { return verifyTwilio(r, mac, address) },
 		read: func(r *source.Request) (eventrow.Payload, error) {

@@ -187,7 +187,7 @@ func NewHubSpot(s source.Settings) (source.Source, error) {
 	unescape := strings.NewReplacer("%3A", ":", "%2F", "/", "%3F", "?", "%40", "@", "%21", "!", "%24", "$",
 		"%27", "'", "%28", "(", "%29", ")", "%2A", "*", "%2C", ",", "%3B", ";")
 	return &webhook{
-		secrets:  s.Secrets,
+		secrets:  eventrow.NewSecrets(s.Secrets),
 		read:     readJSON,
 		describe: describeHubSpot,
 		headers:  []string{signatureHeader, timeHeader},

@@ -18,7 +18,7 @@ import (
 
 // A webhook is a Source made of what differs between senders.
 type webhook struct {
-	secrets  []string
+	secrets  eventrow.Secrets
 	verify   func(*source.Request) error
 	read     bodyReader
 	describe func(r *source.Request, event []byte) eventInfo // event is nil if it is broken
@@ -47,7 +47,7 @@ func withSecret(s source.Settings, what string, w *webhook) (source.Source, erro
 	if err := source.Required("secret", s.Secrets, what); err != nil {
 		return nil, err
 	}
-	w.secrets = s.Secrets
+	w.secrets = eventrow.NewSecrets(s.Secrets)
 	return w, nil
 }
 

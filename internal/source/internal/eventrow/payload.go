@@ -92,31 +92,6 @@ func isText(media string) bool {
 		strings.HasSuffix(media, "xml") || strings.HasSuffix(media, "yaml") || strings.Contains(media, "json")
 }
 
-// HideSecrets replaces each secret that a sender has echoed in its text. A short
-// secret is left alone, because it may be an ordinary word of the event.
-func HideSecrets(r *source.Request, text []byte, secrets []string) ([]byte, error) {
-	const shortest = 16
-	for _, secret := range secrets {
-		if len(secret) < shortest || !bytes.Contains(text, []byte(secret)) {
-			continue
-		}
-		if err := r.Charge(len(text)); err != nil {
-			return nil, err
-		}
-		text = bytes.ReplaceAll(text, []byte(secret), []byte("[secret]"))
-	}
-	return text, nil
-}
-
-// WithoutSecrets returns the request with a body that HideSecrets has been through. That
-// comes before the body is validated, so nothing changes it afterwards.
-func WithoutSecrets(r *source.Request, secrets []string) (*source.Request, error) {
-	clean := *r
-	var err error
-	clean.Body, err = HideSecrets(r, r.Body, secrets)
-	return &clean, err
-}
-
 // Trim removes a byte-order mark and the space around a document.
 func Trim(doc []byte) []byte {
 	return bytes.Trim(charset.TrimMark(doc), " \t\r\n")
