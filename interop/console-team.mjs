@@ -40,6 +40,8 @@ async function inspect(page, name, ...secrets) {
   for (const [size, width] of Object.entries({ phone: 375, desktop: 1280 })) {
     await page.setViewportSize({ width, height: 800 });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth), 0, `${name} overflows a ${size}`);
+    const squeezed = await page.locator("h2").evaluateAll((all) => all.filter((h) => h.clientHeight > h.clientWidth).map((h) => h.textContent));
+    assert.deepEqual(squeezed, [], `${name} has headings that read downwards on a ${size}`);
     if (screenshots) await page.screenshot({ path: `${screenshots}/${name}-${size}.png` });
   }
 }
