@@ -23,7 +23,7 @@ linters:
     - unparam
 
   settings:
-    # Imports point inward. docs/architecture.md says why.
+    # Imports point inward. CONTRIBUTING.md says why.
     depguard:
       rules:
         # The core is in layers: deadletter, router and sink; ingest; batchstatus and changelog; status
