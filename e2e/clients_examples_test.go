@@ -208,7 +208,7 @@ func TestClientsExamplesLandEachRowOnceOrSayWhyNot(t *testing.T) {
 			})
 
 			atDev := append([]string{"SNOWGATE_URL=" + startDev(t)}, example...)
-			docs := readFile(t, "../docs/clients.md")
+			docs := readFile(t, "../examples/README.md")
 			contains(t, docs, "```text\n"+run(t, "env", atDev...)+"```")
 			contains(t, docs, "```text\n"+run(t, "env", append(atDev, "demo")...)+"```")
 		})
