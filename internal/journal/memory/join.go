@@ -65,7 +65,7 @@ func (e *entry) enlarge(size int) bool {
 	if block == nil {
 		return false
 	}
-	e.Rows = append(room, e.Rows...) //nolint:gocritic // They move.
+	e.Rows = append(room, e.Rows...)
 	e.Block.Recycle()
 	e.Block = block
 	return true
