@@ -44,7 +44,7 @@ func (f *gatewayFacts) health() Health {
 	if f.unknown.Count >= warningRun {
 		code, name, _ := strings.Cut(f.unknown.Detail, " ")
 		reasons = append(reasons, newReason(UnknownTables, stateByAge(f.now, f.unknown.At, 0, batchesWarnFor),
-			"at %s a batch for %s was refused as %s; correct the producer's URL, or see to the table", formatTime(f.unknown.At), cmp.Or(name, "another key's table"), code)...)
+			"at %s rows for %s were refused as %s; correct the URL or the routed value that names it, or see to the table", formatTime(f.unknown.At), cmp.Or(name, "another key's table"), code)...)
 	}
 
 	tables := make([]Health, len(f.tables))
