@@ -51,6 +51,16 @@ func TestTargetsAreJudgedOnMedians(t *testing.T) {
 	}
 }
 
+func TestATargetAlsoComparesTheCheapestRuns(t *testing.T) {
+	r := report{Cases: []*outcome{
+		{Name: "top/masks/100", Runs: []measurement{{CPU: 9}, {CPU: 3}, {CPU: 8}}},
+		{Name: "top/snowgate/100", Runs: []measurement{{CPU: 2}, {CPU: 4}, {CPU: 4}}},
+	}}
+	if got := r.checkTargets()[0]; got.Figure != "2.00" || got.Cheapest != "1.50" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestLagIsFlatOnlyIfNoRowWasRefused(t *testing.T) {
 	for m, met := range map[measurement]bool{{KeptUp: 1.01}: true, {KeptUp: 0.9}: false, {KeptUp: 1, Refused: 1}: false} {
 		r := report{Cases: []*outcome{{scenario: scenario{channelsWorth: 4}, Runs: []measurement{m}}}}

@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
@@ -141,10 +142,12 @@ func (b *bench) run(ctx context.Context) error {
 		}
 		report.Cases = append(report.Cases, c)
 	}
-	// Rounds interleave the contenders, so a slow minute falls on all of them.
+	// Rounds interleave the contenders, so a slow minute falls on all of them. Every other
+	// round goes backwards, so that no case always follows the same one.
 	var failed []string
+	order := slices.Clone(report.Cases)
 	for round := 1; round <= b.runs; round++ {
-		for _, c := range report.Cases {
+		for _, c := range order {
 			if c.Skipped != "" || c.Error != "" || c.scenario.once && round > 1 {
 				continue
 			}
@@ -164,6 +167,7 @@ func (b *bench) run(ctx context.Context) error {
 			c.Runs = append(c.Runs, m)
 			fmt.Fprintf(os.Stderr, "%8.2f µs a row %5.0f MiB %8.0f rows/s\n", m.CPU, m.Peak, m.Rate)
 		}
+		slices.Reverse(order)
 		// A run that is cut short leaves the figures of its whole rounds.
 		report.Rounds = round
 		if err := report.save(b.out); err != nil {

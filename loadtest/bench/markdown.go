@@ -55,9 +55,9 @@ func (r *report) markdown() string {
 	r.writeNotes(&p)
 	for i, t := range r.Targets {
 		if i == 0 {
-			p.table("Target", "Figure", "By round", "Bound", "Result")
+			p.table("Target", "Figure", "Cheapest runs", "By round", "Bound", "Result")
 		}
-		p.row(t.Name, t.Figure, t.Spread, t.Bound, t.Result)
+		p.row(t.Name, t.Figure, t.Cheapest, t.Spread, t.Bound, t.Result)
 	}
 	r.writeModel(&p)
 	return p.String()

@@ -80,12 +80,15 @@ func scenarios(rate float64) []scenario {
 	l.add("headline/benthos", "Benthos", scenario{length: 2, tls: true, program: benthos, batch: 100, rate: rate / 2})
 	l.add("headline/fluent-bit", "Fluent Bit", scenario{length: 2, tls: true, program: fluentBit, batch: 100, rate: rate / 2})
 
-	masks := object{
-		"drop_if": []object{{"path": "event_type", "in": "ping"}}, // No row matches, so all pay for the masks.
-		"columns": object{"session": object{"mask": "hash"}, "props.country": object{"mask": "redact"}},
+	masks := func(ofSession string) object {
+		return object{
+			"drop_if": []object{{"path": "event_type", "in": "ping"}}, // No row matches, so all pay for the masks.
+			"columns": object{"session": object{"mask": ofSession}, "props.country": object{"mask": "redact"}},
+		}
 	}
 	l.table = topTable
-	l.add("top/masks/100", "A filter and two masks", scenario{settings: masks, batch: 100})
+	l.add("top/redact/100", "Masks without a hash", scenario{settings: masks("last4"), batch: 100})
+	l.add("top/masks/100", "A filter and two masks", scenario{settings: masks("hash"), batch: 100})
 	l.add("top/evolve/100", "An evolving table", scenario{shape: inferred, settings: object{"unknown_fields": "evolve"}, batch: 100})
 	l.add("top/snowgate/100", "Snowgate", scenario{batch: 100})
 	l.add("top/route/100", "A route to 10 tables", scenario{routed: true, channels: 1, batch: 100})

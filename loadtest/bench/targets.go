@@ -1,17 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // A target is a bound on a figure, and how it fared.
 type target struct {
 	Name   string `json:"name"`
 	Figure string `json:"figure"`
-	Spread string `json:"by_round,omitempty"`
-	Bound  string `json:"bound"`
-	Result string `json:"result"`
+	// Cheapest compares each case's run with the least CPU, which other work on the host has slowed least.
+	Cheapest string `json:"cheapest_runs,omitempty"`
+	Spread   string `json:"by_round,omitempty"`
+	Bound    string `json:"bound"`
+	Result   string `json:"result"`
 }
 
 // A bound is the least or the most that a figure may be.
@@ -56,6 +60,7 @@ func comparisons() []comparison {
 		{"Segment with Redis ÷ the same batches in Benthos", cpu, "top/segment/100", "top/benthos-segment/100", atMost(1)},
 		{"Segment with Redis ÷ plain rows in Benthos", cpu, "top/segment/100", "top/benthos/100", atMost(1)},
 		{"A filter and two masks ÷ plain rows", cpu, "top/masks/100", "top/snowgate/100", atMost(1.6)},
+		{"The same without a hash", cpu, "top/redact/100", "top/snowgate/100", atMost(1.6)},
 		{"An evolving table ÷ a fixed one", cpu, "top/evolve/100", "top/snowgate/100", atMost(1.1)},
 		{"One row a request ÷ bare echo", cpu, "snowgate/1", "echo/1", atMost(1.5)},
 
@@ -104,10 +109,17 @@ func (r *report) compare(c comparison) target {
 		ratios = append(ratios, c.of(a[i])/c.of(over[i]))
 	}
 	t.Spread = spread(ratios)
+	if len(ratios) > 1 {
+		t.Cheapest = fmt.Sprintf("%.2f", c.of(cheapest(a))/c.of(cheapest(over)))
+	}
 	if r.behind(c.a) || r.behind(c.over) {
 		t.Result += ", but below its rate"
 	}
 	return t
+}
+
+func cheapest(runs []measurement) measurement {
+	return slices.MinFunc(runs, func(a, b measurement) int { return cmp.Compare(a.CPU, b.CPU) })
 }
 
 // checkLag leaves 5% for the noise in the lag.
